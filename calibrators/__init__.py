@@ -1,0 +1,1 @@
+"""The mathematics of calibration. Arrays in, arrays out."""

@@ -1,0 +1,43 @@
+"""Tells text that is unlike every example, about which the calibration says nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrators.affine import Flags, Floats, Integers
+from calibrators.features import Observations
+
+# This share of ordinary rows is given up in order to turn away unfamiliar ones.
+UNFAMILIAR_SHARE = 0.05
+MAX_LANDMARKS = 2000
+
+
+@dataclass(frozen=True)
+class Novelty:
+    centre: Floats  # (probes,)
+    landmarks: Floats  # (examples, features)
+    least_similarity: float
+
+    def is_familiar(self, rows: Observations) -> Flags:
+        similarity = _directions(rows, self.centre) @ self.landmarks.T
+        return np.asarray(similarity.max(axis=1) >= self.least_similarity)
+
+
+def fit_novelty(rows: Observations, groups: Integers) -> tuple[Novelty, Flags]:
+    """The detector, and whether each row would be familiar had it not been an example."""
+    centre = rows.features("probe").mean(axis=0)
+    directions = _directions(rows, centre)
+    distinct = np.unique(groups, return_index=True)[1]
+    kept = np.random.default_rng(0).permutation(distinct)[:MAX_LANDMARKS]
+    similarity = directions @ directions[kept].T
+    similarity[groups[:, None] == groups[kept]] = -2
+    nearest = similarity.max(axis=1)
+    least = float(np.quantile(nearest, UNFAMILIAR_SHARE, method="lower"))
+    return Novelty(centre, directions[kept], least), nearest >= least
+
+
+def _directions(rows: Observations, centre: Floats) -> Floats:
+    """The probes' direction from their mean, beside the embedding; each part has length one."""
+    probes = rows.features("probe") - centre
+    probes /= np.maximum(np.linalg.norm(probes, axis=1, keepdims=True), 1e-12)
+    return np.hstack([probes, rows.embedding]).astype(np.float32)

@@ -1,0 +1,36 @@
+"""Scores for orders of the demonstrations (Lu et al., ACL 2022). The highest wins."""
+
+import math
+from itertools import permutations
+
+import numpy as np
+
+from calibrators.affine import Floats, Integers
+from calibrators.metrics import entropy
+
+MAX_ORDERS = 24
+
+
+def candidate_orders(count: int, seed: int) -> list[tuple[int, ...]]:
+    """Every order, or 24 drawn ones. The given order comes first, so it wins a tie."""
+    if math.factorial(count) <= MAX_ORDERS:
+        return list(permutations(range(count)))
+    random = np.random.default_rng(seed)
+    orders = {tuple(range(count)): None}
+    while len(orders) < MAX_ORDERS:
+        orders[tuple(random.permutation(count).tolist())] = None
+    return list(orders)
+
+
+def global_entropy(probabilities: Floats) -> float:
+    """The entropy of the histogram of predicted labels over a probing set."""
+    return float(entropy(np.bincount(probabilities.argmax(axis=1)) / len(probabilities)))
+
+
+def local_entropy(probabilities: Floats) -> float:
+    """The mean entropy of each probing row's label probabilities."""
+    return float(entropy(probabilities).mean())
+
+
+def validation_accuracy(probabilities: Floats, targets: Integers) -> float:
+    return float(np.mean(probabilities.argmax(axis=1) == targets))
