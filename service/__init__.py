@@ -1,0 +1,1 @@
+"""linc-gateway: calibrated text classifiers from language models."""

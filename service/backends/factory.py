@@ -1,0 +1,76 @@
+"""Builds the backend and the embedder that the settings name."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pydantic import SecretStr
+
+from service.backends.http import ModelServer
+from service.backends.llamacpp import LlamaCppBackend
+from service.backends.openai import OpenAIBackend
+from service.backends.protocol import Backend, Embedder
+from service.backends.remote_embedder import RemoteEmbedder
+from service.backends.vllm import VllmBackend
+from service.errors import BackendUnavailable
+from service.settings import DEFAULT_LOCAL_MODEL, Settings
+
+REMOTE_BACKENDS: dict[str, Callable[[ModelServer, str | None], Backend]] = {
+    "vllm": VllmBackend,
+    "llamacpp": LlamaCppBackend,
+    "openai": OpenAIBackend,
+}
+
+
+def create_backend(settings: Settings) -> Backend:
+    if settings.backend != "local" and settings.backend_url:
+        server = _server(settings, settings.backend_url, settings.backend_api_key)
+        return REMOTE_BACKENDS[settings.backend](server, settings.model)
+    name = settings.model or DEFAULT_LOCAL_MODEL
+    with _loading(name, "LINC_MODEL"):
+        from service.backends.local.backend import LocalBackend
+
+        return LocalBackend(
+            name,
+            device=settings.device,
+            dtype=settings.dtype,
+            cached_prefixes=settings.cached_prefixes,
+        )
+
+
+def create_embedder(settings: Settings) -> Embedder | None:
+    if not settings.embedding_model:
+        return None
+    if settings.embedding_url:
+        server = _server(settings, settings.embedding_url, settings.embedding_api_key)
+        return RemoteEmbedder(server, settings.embedding_model)
+    with _loading(settings.embedding_model, "LINC_EMBEDDING_MODEL"):
+        from service.backends.local.embedder import LocalEmbedder
+
+        return LocalEmbedder(settings.embedding_model, settings.device)
+
+
+def _server(settings: Settings, url: str, key: SecretStr | None) -> ModelServer:
+    return ModelServer(
+        url,
+        key.get_secret_value() if key else None,
+        timeout=settings.backend_timeout,
+        concurrency=settings.backend_concurrency,
+        attempts=settings.backend_attempts,
+    )
+
+
+@contextmanager
+def _loading(name: str, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise BackendUnavailable(
+            "local_extra_missing",
+            f"Running {name} inside the service needs {error.name}. Install the `local` extra "
+            "(pip install '.[local]'), or point the service at a model server.",
+        ) from error
+    except (OSError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise BackendUnavailable(
+            "model_not_loaded", f"Could not load {name}: {reason} Check {setting}."
+        ) from error

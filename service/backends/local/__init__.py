@@ -1,0 +1,1 @@
+"""Models run inside the service. The only package that imports torch."""

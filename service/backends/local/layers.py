@@ -1,0 +1,68 @@
+"""Drop-in layers that give the same numbers sooner."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+
+class SelectableHead(nn.Module):
+    """An output layer that computes only the tokens in `selected`, when that is set."""
+
+    def __init__(self, head: nn.Linear) -> None:
+        super().__init__()
+        self.weight = head.weight
+        self.bias: nn.Parameter | None = head.bias
+        self.selected: torch.Tensor | None = None
+
+    def forward(self, hidden: torch.Tensor) -> torch.Tensor:
+        if self.selected is None:
+            return nn.functional.linear(hidden, self.weight, self.bias)
+        # So few rows are cheap in float32, and bfloat16 would round large logits to halves.
+        bias = None if self.bias is None else self.bias[self.selected].float()
+        return nn.functional.linear(hidden.float(), self.weight[self.selected].float(), bias)
+
+
+class PrepackedLinear(nn.Module):
+    """A linear layer whose weight is laid out for oneDNN once, not on every call."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 256)
+        self.bias = bias
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
+            inputs, self.packed, self.bias, "none", [], ""
+        )
+        return outputs
+
+
+# Other families may read a layer's `weight` directly, which a prepacked layer no longer has.
+PREPACKED_FAMILIES = {"gpt2", "llama", "mistral", "qwen2", "qwen3"}
+
+
+def speed_up(model: Any) -> None:
+    prepack = (
+        model.device.type == "cpu"
+        and model.config.model_type in PREPACKED_FAMILIES
+        and torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
+        and (model.dtype == torch.float32 or has_fast_bfloat16(model.device))
+        and model.dtype != torch.float16
+    )
+    body = model.base_model
+    for name in [name for name, _ in body.named_modules()]:
+        layer = body.get_submodule(name)
+        if isinstance(layer, NewGELUActivation):
+            body.set_submodule(name, nn.GELU(approximate="tanh"))
+        elif prepack and type(layer) in {nn.Linear, Conv1D}:
+            weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+            body.set_submodule(name, PrepackedLinear(weight, layer.bias))
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

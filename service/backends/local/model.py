@@ -1,0 +1,151 @@
+"""A causal language model in memory. Every method blocks, and one thread calls them all."""
+
+import logging
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+from peft import AutoPeftModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+from transformers.utils.logging import disable_progress_bar
+from transformers.utils.peft_utils import find_adapter_config_file
+
+from service.backends.local.layers import SelectableHead, has_fast_bfloat16, speed_up
+from service.backends.local.packing import (
+    LayerStates,
+    Row,
+    TokenIds,
+    packed_logits,
+    plain_logits,
+    prefix_states,
+)
+from service.backends.protocol import PROBING_TEMPERATURE, PROBING_TOKENS, PROBING_TOP_K
+
+logger = logging.getLogger(__name__)
+
+# Repeats of this length are blocked, which still lets a template's own words come again.
+PROBING_REPEAT_LENGTH = 12
+
+
+def pick_device(name: str) -> torch.device:
+    if name != "auto":
+        return torch.device(name)
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+class LanguageModel:
+    def __init__(self, name: str, device: str, dtype: str, cached_prefixes: int) -> None:
+        self.device = pick_device(device)
+        if dtype == "auto":
+            dtype = "bfloat16" if has_fast_bfloat16(self.device) else "float32"
+        disable_progress_bar()  # type: ignore[no-untyped-call]
+        self._virtual_tokens = 0
+        model, tokenizer_name = self._load(name, getattr(torch, dtype))
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(tokenizer_name)
+        self._model = model.to(self.device).eval().requires_grad_(False)
+
+        config = model.config.get_text_config()
+        positions = getattr(config, "max_position_embeddings", None)
+        self.context_length: int | None = positions and positions - self._virtual_tokens
+        self._head: SelectableHead | None = None
+        self._states = lru_cache(maxsize=cached_prefixes)(self._compute_states)
+        self.packs = not self._virtual_tokens and self._packing_is_right()
+        self._packing_limit = _packing_limit(config)
+        if self.packs:
+            speed_up(model)
+            if type(model.get_output_embeddings()) is torch.nn.Linear:
+                self._head = SelectableHead(model.get_output_embeddings())
+                model.set_output_embeddings(self._head)
+        else:
+            logger.warning("This model cannot share a prefix between rows, so it will be slow.")
+
+    def _load(self, name: str, dtype: torch.dtype) -> tuple[Any, str]:
+        if find_adapter_config_file(name) is None:
+            return AutoModelForCausalLM.from_pretrained(name, dtype=dtype), name
+        adapted: Any = AutoPeftModelForCausalLM.from_pretrained(name, dtype=dtype)
+        adapter = adapted.active_peft_config
+        if adapter.is_prompt_learning:
+            self._virtual_tokens = adapter.num_virtual_tokens
+            return adapted, adapter.base_model_name_or_path
+        return adapted.merge_and_unload(), adapter.base_model_name_or_path
+
+    @torch.inference_mode()
+    def _packing_is_right(self) -> bool:
+        """Recurrent layers and position biases ignore our mask or positions; a trial shows it."""
+        prefix = (11, 12, 13, 14)
+        rows = [Row((*prefix, *range(20, 40)), 4), Row((11, 12, 15, 16), 2, [(), (17,), (18,)])]
+        expected = plain_logits(self._model, rows)
+        try:
+            states = prefix_states(self._model, prefix)
+            packed = packed_logits(self._model, states, rows)
+            # Rounding hides small faults, but no change in a neighbour may show at all.
+            other = Row((*prefix, *range(40, 60)), 4)
+            beside_other = packed_logits(self._model, states, [other, rows[1]])
+        except Exception:  # each architecture refuses in its own way
+            return False
+        tolerance = 1e-4 if self._model.dtype == torch.float32 else 0.05
+        scale = expected.abs().max()
+        return bool(
+            (packed - expected).abs().max() <= tolerance * scale
+            and (packed[1:] - beside_other[1:]).abs().max() <= tolerance * scale / 10
+        )
+
+    def _compute_states(self, prefix: TokenIds) -> LayerStates:
+        return prefix_states(self._model, prefix)
+
+    @torch.inference_mode()
+    def scores(self, prefix: TokenIds, rows: Sequence[Row], only: TokenIds | None) -> torch.Tensor:
+        """After each branch of each row, every token's log-probability or the logits of `only`."""
+        longest = max(len(row.ids) + max(map(len, row.branches)) for row in rows)
+        packs = self.packs and max(longest, len(prefix)) <= self._packing_limit
+        selected = None if only is None else torch.tensor(only, device=self.device)
+        if self._head:
+            self._head.selected = selected
+        if packs:
+            logits = packed_logits(self._model, self._states(prefix), rows)
+        else:
+            logits = plain_logits(self._model, rows)
+        if selected is None:
+            return logits.log_softmax(dim=-1).cpu()
+        return (logits if self._head else logits[:, selected]).cpu()
+
+    @torch.inference_mode()
+    def generate(self, prompts: Sequence[TokenIds], seed: int) -> list[str]:
+        width = max(map(len, prompts))
+        room = min(PROBING_TOKENS, (self.context_length or width + PROBING_TOKENS) - width)
+        if room < 1:
+            return [""] * len(prompts)
+        if self._head:
+            self._head.selected = None
+        padding = self.tokenizer.eos_token_id or 0
+        ids = [[padding] * (width - len(prompt)) + list(prompt) for prompt in prompts]
+        mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
+        torch.manual_seed(seed)
+        output = self._model.generate(
+            input_ids=torch.tensor(ids, device=self.device),
+            attention_mask=torch.tensor(mask, device=self.device),
+            generation_config=GenerationConfig(  # type: ignore[no-untyped-call]
+                do_sample=True,
+                temperature=PROBING_TEMPERATURE,
+                top_k=PROBING_TOP_K,
+                max_new_tokens=room,
+                no_repeat_ngram_size=PROBING_REPEAT_LENGTH,
+                pad_token_id=padding,
+            ),
+        )
+        return list(self.tokenizer.batch_decode(output[:, width:], skip_special_tokens=True))
+
+
+def _packing_limit(config: Any) -> float:
+    """Past this length a model's attention or rotation changes, which our mask does not follow."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    limits = [
+        getattr(config, name, None)
+        for name in ("sliding_window", "attention_chunk_size", "original_max_position_embeddings")
+    ]
+    if rope.get("rope_type") == "longrope":
+        limits.append(rope.get("original_max_position_embeddings"))
+    if getattr(config, "window_size", None):  # windowed by place in the batch, not by position
+        return 0
+    return min((limit for limit in limits if limit), default=float("inf"))

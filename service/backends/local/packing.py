@@ -1,0 +1,96 @@
+"""Many rows in one forward pass, with no padding and one copy of their shared prefix.
+
+The rows' own tokens are laid end to end in a single sequence. An attention mask lets each token
+see the prefix and its own row, and position ids put it where it would stand in a prompt of its own.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import DynamicCache
+
+TokenIds = tuple[int, ...]
+LayerStates = list[tuple[torch.Tensor, torch.Tensor]]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A prompt, and the continuations after which the next token is wanted; `()` is the prompt."""
+
+    ids: TokenIds
+    shared: int  # leading tokens that the prefix has too
+    branches: Sequence[TokenIds] = ((),)
+
+    @property
+    def cost(self) -> int:
+        return len(self.ids) - self.shared + len(self.branches) - 1
+
+
+def prefix_states(model: Any, prefix: TokenIds) -> LayerStates:
+    """Each layer's keys and values for the prefix."""
+    if not prefix:
+        return []
+    cache = DynamicCache()
+    ids = torch.tensor([prefix], device=model.device)
+    model(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1)
+    layers: Any = cache.layers
+    return [(layer.keys, layer.values) for layer in layers]
+
+
+def packed_logits(model: Any, states: LayerStates, rows: Sequence[Row]) -> torch.Tensor:
+    """Next-token logits for each branch of each row, in that order: (branches, vocabulary)."""
+    prefix_length = states[0][0].shape[-2] if states else 0
+    ids: list[int] = []
+    positions: list[int] = []
+    parents: list[int] = []  # -1 where a token follows the prefix
+    shared: list[int] = []
+    answers: list[int] = []
+    for row in rows:
+        own = row.ids[row.shared :]
+        parents += [-1, *range(len(ids), len(ids) + len(own) - 1)]
+        positions += range(row.shared, len(row.ids))
+        ids += own
+        index_of: dict[TokenIds, int] = {(): len(ids) - 1}
+        for branch in row.branches:
+            for depth in range(1, len(branch) + 1):
+                if branch[:depth] not in index_of:
+                    index_of[branch[:depth]] = len(ids)
+                    parents.append(index_of[branch[: depth - 1]])
+                    positions.append(len(row.ids) + depth - 1)
+                    ids.append(branch[depth - 1])
+            answers.append(index_of[branch])
+        shared += [row.shared] * (len(ids) - len(shared))
+
+    sees_own = torch.eye(len(ids), dtype=torch.bool).numpy()
+    for index, parent in enumerate(parents):
+        if parent >= 0:
+            sees_own[index] |= sees_own[parent]
+    sees_prefix = torch.arange(prefix_length) < torch.tensor(shared)[:, None]
+    sees = torch.cat([sees_prefix, torch.from_numpy(sees_own)], dim=1)
+    mask = torch.zeros(sees.shape, dtype=model.dtype).masked_fill_(~sees, -torch.inf)
+
+    cache = DynamicCache()
+    for layer, (keys, values) in enumerate(states):
+        cache.update(keys, values, layer)
+    output = model(
+        input_ids=torch.tensor([ids], device=model.device),
+        position_ids=torch.tensor([positions], device=model.device),
+        attention_mask=mask[None, None].to(model.device),
+        cache=cache,
+        use_cache=True,
+        logits_to_keep=torch.tensor(answers, device=model.device),
+    )
+    logits: torch.Tensor = output.logits[0].float()
+    return logits
+
+
+def plain_logits(model: Any, rows: Sequence[Row]) -> torch.Tensor:
+    """The same logits, one prompt at a time: right for any architecture."""
+    prompts = [row.ids + branch for row in rows for branch in row.branches]
+    outputs = (
+        model(input_ids=torch.tensor([prompt], device=model.device), logits_to_keep=1)
+        for prompt in prompts
+    )
+    return torch.stack([output.logits[0, -1].float() for output in outputs])

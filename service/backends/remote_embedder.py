@@ -1,0 +1,46 @@
+"""Sentence embeddings from an OpenAI-style `/v1/embeddings` server."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.backends.http import ModelServer, PromptTooLong, expecting, gather
+
+TEXTS_PER_REQUEST = 64
+
+
+class RemoteEmbedder:
+    def __init__(self, server: ModelServer, name: str) -> None:
+        self._server = server
+        self.name = name
+
+    async def embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        parts = await gather(
+            self._embed(texts[start : start + TEXTS_PER_REQUEST])
+            for start in range(0, len(texts), TEXTS_PER_REQUEST)
+        )
+        with expecting("embeddings of one size"):
+            return np.concatenate(parts)
+
+    async def _embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        body = {"model": self.name, "input": [text or " " for text in texts]}
+        try:
+            reply = await self._server.call("/v1/embeddings", body)
+        except PromptTooLong:
+            # As with a local embedder, a long text is embedded by its beginning.
+            if len(texts) > 1:
+                return np.concatenate(await gather(self._embed([text]) for text in texts))
+            if len(texts[0]) < 2:
+                raise
+            return await self._embed([texts[0][: len(texts[0]) // 2]])
+        with expecting("an embedding for each text"):
+            by_index = {entry["index"]: entry["embedding"] for entry in reply["data"]}
+            vectors = np.array([by_index[index] for index in range(len(texts))], dtype=np.float64)
+            lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+            if not np.all(np.isfinite(lengths) & (lengths > 0)):
+                raise ValueError("not embeddings")
+        return np.asarray(vectors / lengths)
+
+    async def aclose(self) -> None:
+        await self._server.aclose()

@@ -1,0 +1,66 @@
+"""Every error that the service reports. Each has a stable `code` and the HTTP status it earns.
+
+ServiceError
+    InvalidInput, TooLarge, UnsupportedMedia, Unauthorized, NotFound, Conflict, Gone, Overloaded
+    BackendError
+        BackendUnavailable
+            BackendTimeout
+"""
+
+
+class ServiceError(Exception):
+    status = 500
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class Unauthorized(ServiceError):
+    status = 401
+
+
+class NotFound(ServiceError):
+    status = 404
+
+
+class Conflict(ServiceError):
+    status = 409
+
+
+class Gone(ServiceError):
+    status = 410
+
+
+class TooLarge(ServiceError):
+    status = 413
+
+
+class UnsupportedMedia(ServiceError):
+    status = 415
+
+
+class InvalidInput(ServiceError):
+    status = 422
+
+
+class Overloaded(ServiceError):
+    status = 503
+
+
+class BackendError(ServiceError):
+    """The model server answered, but not with what was asked for."""
+
+    status = 502
+
+
+class BackendUnavailable(BackendError):
+    status = 503
+
+
+class BackendTimeout(BackendUnavailable):
+    status = 504

@@ -1,0 +1,62 @@
+"""Settings, read from `LINC_*` environment variables."""
+
+from typing import Annotated, Any, Literal, Self
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+MEGABYTE = 1024 * 1024
+
+HttpUrl = Annotated[str, Field(pattern=r"^https?://.+")]
+
+
+def _default_database_url() -> str:
+    return f"sqlite:///{user_data_path('linc-gateway') / 'linc.db'}"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="LINC_", env_ignore_empty=True)
+
+    backend: Literal["local", "vllm", "llamacpp", "openai"] = "local"
+    backend_url: HttpUrl | None = None
+    backend_api_key: SecretStr | None = None
+    backend_timeout: float = Field(120, gt=0)
+    backend_concurrency: int = Field(16, ge=1)
+    backend_attempts: int = Field(4, ge=1)
+    model: str | None = None
+    device: str = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    cached_prefixes: int = Field(8, ge=1)
+    embedding_model: str | None = None
+    embedding_url: HttpUrl | None = None
+    embedding_api_key: SecretStr | None = None
+    model_check_seconds: float = Field(60, ge=0)
+    model_tolerance: float = Field(0.4, gt=0)
+
+    database_url: str = Field(default_factory=_default_database_url, repr=False)
+    api_keys: Annotated[list[SecretStr], NoDecode] = []
+    root_path: str = ""
+
+    max_body_bytes: int = Field(32 * MEGABYTE, ge=1)
+    max_batch_bytes: int = Field(2048 * MEGABYTE, ge=1)
+    max_batch_rows: int = Field(5_000_000, ge=1)
+    max_requests_in_flight: int = Field(256, ge=1)
+    max_queued_jobs: int = Field(100, ge=1)
+    batch_chunk_rows: int = Field(250, ge=1, le=10_000)
+    job_retention_hours: float = Field(7 * 24, gt=0)
+    worker_timeout_seconds: float = Field(10, gt=0)
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _split_keys(cls, keys: Any) -> Any:
+        return keys.replace(",", " ").split() if isinstance(keys, str) else keys
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if self.backend != "local" and not self.backend_url:
+            raise ValueError(f"LINC_BACKEND={self.backend} needs LINC_BACKEND_URL")
+        if self.embedding_url and not self.embedding_model:
+            raise ValueError("LINC_EMBEDDING_URL needs LINC_EMBEDDING_MODEL")
+        return self
