@@ -1,0 +1,1 @@
+"""Template, demonstrations and verbalizers -> prompts."""

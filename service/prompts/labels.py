@@ -1,0 +1,77 @@
+"""A task's labels, and the words that stand for them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from service.errors import InvalidInput
+from service.schemas.calibration import Label
+from service.schemas.common import MAX_LABELS, Notice
+
+NAMES_IN_A_MESSAGE = 10
+
+
+def resolve_labels(declared: Sequence[str | Label] | None, seen: Iterable[str]) -> dict[str, str]:
+    """Each label's verbalizer: in the declared order, else for the labels seen, sorted."""
+    entries = sorted(set(seen)) if declared is None else declared
+    labels = [Label(name=entry) if isinstance(entry, str) else entry for entry in entries]
+    names = [label.name for label in labels]
+    if repeated := _repeated(names):
+        raise InvalidInput("duplicate_label", f"`labels` has {listed(repeated)} more than once.")
+    if len(labels) < 2:
+        raise InvalidInput(
+            "too_few_labels",
+            f"A classifier needs at least two labels, and there is only {listed(names) or 'none'}. "
+            "Add examples of another label, or declare it in `labels`.",
+        )
+    if len(labels) > MAX_LABELS:
+        raise InvalidInput(
+            "too_many_labels",
+            f"There are {len(labels)} labels, and the limit is {MAX_LABELS}. "
+            "Check that `label` holds the class, or split the task.",
+        )
+    spoken = {name: name.replace("_", " ").strip() for name in names}
+    clashing = {"", *_repeated(spoken.values())}
+    verbalizers = {
+        label.name: label.verbalizer
+        or (label.name if spoken[label.name] in clashing else spoken[label.name])
+        for label in labels
+    }
+    if repeated := _repeated(verbalizers.values()):
+        raise InvalidInput(
+            "duplicate_verbalizer",
+            f"Several labels have the verbalizer {listed(repeated)}. Give each its own.",
+        )
+    return verbalizers
+
+
+def label_warnings(labels: Sequence[str], fitted: Sequence[str]) -> list[Notice]:
+    """About `labels`, given the label of each row that was fitted on."""
+    warnings = []
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings["".join(label.casefold().split())].append(label)
+    if alike := [listed(group) for group in spellings.values() if len(group) > 1]:
+        detail = (
+            f"These labels differ only in case or spacing, and count as different: "
+            f"{'; '.join(alike[:NAMES_IN_A_MESSAGE])}. Spell them alike if they are the same."
+        )
+        warnings.append(Notice(code="similar_labels", detail=detail))
+    counts = Counter(fitted)
+    for count, code, amount in ((0, "unseen_labels", "no"), (1, "rare_labels", "only one")):
+        if fitted and (rare := [label for label in labels if counts[label] == count]):
+            detail = (
+                f"There is {amount} example to fit on for {listed(rare)}. The metrics say little "
+                "about such a label: add examples of it."
+            )
+            warnings.append(Notice(code=code, detail=detail))
+    return warnings
+
+
+def listed(names: Sequence[str]) -> str:
+    rest = len(names) - NAMES_IN_A_MESSAGE
+    shown = ", ".join(repr(name[:80]) for name in names[:NAMES_IN_A_MESSAGE])
+    return f"{shown} and {rest} more" if rest > 0 else shown
+
+
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]

@@ -1,0 +1,87 @@
+"""A task's prompt: an instruction, demonstrations, and room for a query."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from service.backends.protocol import Prompts
+from service.prompts.template import Template, parse_template
+
+SEPARATOR = "\n\n"
+CHAT_INSTRUCTION = "Answer with the label alone."
+
+# A remote server does not list its control tokens, so these are the forms that model families use.
+CONTROL_TOKEN = (
+    r"<[|\uff5c][^\s<>]{1,60}>|<[^\s<>]{1,60}\|>"
+    r"|</?(?:s|unk|pad|bos|eos|mask|think|filename|reponame|[a-z]+(?:_[a-z0-9]+)+)>"
+    r"|\[/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+|AVAILABLE_TOOLS)\]"
+)
+ZERO_WIDTH_SPACE = "\u200b"
+
+
+class Prompt(BaseModel, frozen=True):
+    instruction: str | None
+    template_text: str
+    verbalizers: dict[str, str]  # by label, in the order that all arrays follow
+    demonstrations: list[dict[str, str]] = []  # fields and `label`
+    control_tokens: tuple[str, ...] = ()
+
+    @property
+    def template(self) -> Template:
+        return parse_template(self.template_text)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.verbalizers)
+
+    def showing(self, demonstrations: Sequence[dict[str, str]]) -> "Prompt":
+        fields = self.model_dump() | {"demonstrations": list(demonstrations)}
+        return Prompt(**fields)
+
+    def for_rows(self, rows: Sequence[Mapping[str, str]]) -> Prompts:
+        queries = [self._query(row) for row in rows]
+        return Prompts(self._prefix, queries, self._messages, self.template.lead)
+
+    def for_generation(self) -> str:
+        return self._prefix.rstrip(" ")
+
+    def with_placeholders(self) -> str:
+        return self._prefix + self.template.fill({f: f"{{{f}}}" for f in self.template.fields})
+
+    def answer(self, label: str) -> str:
+        """What the model should write after a query."""
+        return self.template.gap + self._as_text(self.verbalizers[label])
+
+    def _query(self, row: Mapping[str, str]) -> str:
+        return self.template.fill({name: self._as_text(row[name]) for name in self.template.fields})
+
+    def _as_text(self, text: str) -> str:
+        """Break up anything that a tokenizer would read as a control token."""
+        return self._control_token.sub(
+            lambda match: match[0][0] + ZERO_WIDTH_SPACE + match[0][1:], text
+        )
+
+    @cached_property
+    def _control_token(self) -> re.Pattern[str]:
+        return re.compile("|".join([CONTROL_TOKEN, *map(re.escape, self.control_tokens)]))
+
+    @cached_property
+    def _prefix(self) -> str:
+        lead, tail = self.template.lead, self.template.tail
+        blocks = [self.instruction] if self.instruction else []
+        blocks += [
+            lead + self._query(row) + self.answer(row["label"]) + tail
+            for row in self.demonstrations
+        ]
+        return SEPARATOR.join([*blocks, lead])
+
+    @cached_property
+    def _messages(self) -> list[dict[str, str]]:
+        system = f"{self.instruction or ''} {CHAT_INSTRUCTION}".strip()
+        messages = [{"role": "system", "content": system}]
+        for row in self.demonstrations:
+            messages.append({"role": "user", "content": self.template.lead + self._query(row)})
+            messages.append({"role": "assistant", "content": self.answer(row["label"]).strip()})
+        return messages

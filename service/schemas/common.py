@@ -1,0 +1,79 @@
+"""Limits, and the pieces that several requests and answers share."""
+
+import json
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+MAX_EXAMPLES = 20_000
+MAX_INPUTS = 10_000
+MAX_LABELS = 500
+MAX_SHOTS = 64
+MAX_TEXT_CHARACTERS = 100_000
+MAX_NAME_CHARACTERS = 200
+TASK_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+# Neither a database's text column nor a line of a prompt can hold these.
+NO_CONTROL_CHARACTERS = r"^[^\x00-\x1f]*$"
+
+
+def spell(value: Any) -> Any:
+    """A JSON number or boolean as its JSON spelling, with `1.0` as `1`; anything else as it is."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    return json.dumps(value) if isinstance(value, bool | int | float) else value
+
+
+def _not_blank(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("must not be blank")
+    return spell(value)
+
+
+TaskName = Annotated[str, Field(pattern=TASK_PATTERN)]
+VersionNumber = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Name = Annotated[
+    str,
+    Field(min_length=1, max_length=MAX_NAME_CHARACTERS, pattern=NO_CONTROL_CHARACTERS),
+    BeforeValidator(_not_blank, json_schema_input_type=str | float | bool),
+]
+Input = Annotated[JsonValue, Field(description="A text, or an object of fields and an `id`.")]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Example(BaseModel):
+    """A labelled row. Its other keys are the template's fields, usually `text`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    label: Name
+    id: Name | None = None
+
+
+class Notice(BaseModel):
+    code: str
+    detail: str
+
+
+class Usage(BaseModel):
+    prompts: int = 0
+    prompt_tokens: int = 0
+
+
+class Problem(Notice):
+    """RFC 9457 problem details."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+
+
+Item = TypeVar("Item")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="Pass it as `?cursor=` for the next page.")
