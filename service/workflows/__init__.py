@@ -1,0 +1,1 @@
+"""What the service does. No HTTP and no SQL."""
