@@ -1,0 +1,49 @@
+"""Puts the service together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+
+from service.api import batches, calibrate, examples, jobs, predict, problems, status, tasks
+from service.api.gate import Gate
+from service.backends.protocol import Backend, Embedder
+from service.jobs import engine
+from service.settings import Settings
+from service.store.database import migrate
+from service.workflows.context import Context
+
+
+def create_app(settings: Settings, backend: Backend, embedder: Embedder | None = None) -> FastAPI:
+    """The caller owns the backend and the embedder, and closes them."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        context = app.state.context = Context(settings, backend, embedder)
+        try:
+            migrate(context.engine)
+            async with engine.running(context):
+                yield
+        finally:
+            context.close()
+
+    app = FastAPI(
+        title="linc-gateway",
+        summary="Calibrated text classifiers from a language model's log-probabilities.",
+        version=version("linc-gateway"),
+        root_path=settings.root_path.rstrip("/"),
+        lifespan=lifespan,
+        responses=problems.DOCUMENTED,
+        redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
+    )
+    # The gate checks the key. This only puts it in the OpenAPI document.
+    key = [Depends(HTTPBearer(auto_error=False))]
+    for resource in (predict, calibrate, tasks, examples, batches, jobs, status):
+        app.include_router(resource.router, dependencies=key)
+    app.include_router(status.open_router)
+    problems.install(app)
+    app.add_middleware(Gate, settings=settings)
+    return app

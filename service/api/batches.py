@@ -1,0 +1,112 @@
+"""POST /batches."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field, ValidationError
+
+from service.api.bodies import JsonRequest, limited_stream, media_type
+from service.api.dependencies import IdempotencyKey, ServiceContext, accepted
+from service.api.predict import PREDICT_EXAMPLE
+from service.api.problems import invalid_request
+from service.errors import InvalidInput, UnsupportedMedia
+from service.jobs import desk
+from service.schemas.common import TaskName
+from service.schemas.jobs import Job
+from service.schemas.prediction import BatchRequest, PredictOptions
+from service.tables.reading import columns_for, json_lines, open_table
+from service.workflows.context import Context
+from service.workflows.predict import UnreadableRow
+
+router = APIRouter(tags=["jobs"])
+
+SUFFIXES = {
+    "application/x-ndjson": ".jsonl",
+    "application/jsonl": ".jsonl",
+    "text/csv": ".csv",
+    "text/tab-separated-values": ".tsv",
+}
+BODY = {
+    "required": True,
+    "content": {
+        "application/json": {
+            "schema": {"$ref": "#/components/schemas/PredictRequest"},
+            "example": PREDICT_EXAMPLE,
+        },
+        "application/x-ndjson": {"schema": {"type": "string"}},
+        "text/csv": {"schema": {"type": "string"}},
+    },
+}
+
+
+class FileOptions(PredictOptions):
+    """For NDJSON and CSV. A JSON body carries its own options."""
+
+    task: TaskName | None = None  # type: ignore[assignment]
+    text_column: str | None = Field(None, description="The CSV column of a one-field template.")
+    encoding: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,30}$")
+
+
+@router.post("/batches", status_code=202, response_model=Job, openapi_extra={"requestBody": BODY})
+async def create_batch(
+    request: Request,
+    options: Annotated[FileOptions, Query()],
+    context: ServiceContext,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """`/predict` for any number of rows, as a job that is pinned to one version."""
+    if media_type(request) == "application/json":
+        return accepted(request, await _from_json(request, context, idempotency_key))
+    if media_type(request) not in SUFFIXES:
+        raise UnsupportedMedia(
+            "unsupported_media_type",
+            "Set Content-Type to application/json, application/x-ndjson or text/csv.",
+        )
+    if options.task is None:
+        raise InvalidInput("invalid_request", "Name the task in the query: /batches?task=NAME.")
+    await context.catalogue.load(options.task, options.version)  # refuse before the upload
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "rows" + SUFFIXES[media_type(request)])
+        digest = hashlib.sha256(options.model_dump_json().encode())
+        async with await anyio.open_file(path, "wb") as file:
+            async for piece in limited_stream(request, context.settings.max_batch_bytes):
+                digest.update(piece)
+                await file.write(piece)
+        job = await desk.submit_batch(
+            context,
+            options,
+            digest.hexdigest(),
+            lambda fields: _file_inputs(path, fields, options),
+            idempotency_key,
+        )
+    return accepted(request, job)
+
+
+async def _from_json(request: Request, context: Context, key: str | None) -> Job:
+    loaded = JsonRequest(request.scope, request.receive)
+    await loaded.load()
+    given = await loaded.json()
+    try:
+        body = BatchRequest.model_validate(
+            {**request.query_params, **given} if isinstance(given, dict) else given
+        )
+    except ValidationError as error:
+        raise invalid_request(error) from error
+    digest = hashlib.sha256(await loaded.body()).hexdigest()
+    return await desk.submit_batch(context, body, digest, lambda _: body.inputs, key)
+
+
+def _file_inputs(path: Path, fields: list[str], options: FileOptions) -> Iterator[Any]:
+    if path.suffix == ".jsonl":
+        for record in json_lines(path, options.encoding):
+            yield UnreadableRow(record.problem) if record.problem else record.cells[0]
+        return
+    column_of = columns_for(fields, options.text_column)
+    table = open_table(path, list(column_of.values()), options.encoding)
+    for record, values in table.inputs(column_of):
+        yield UnreadableRow(record.problem, values.get("id")) if record.problem else values

@@ -1,0 +1,75 @@
+"""What handlers ask for in their signatures."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Header, Path, Query, Request, Response
+from pydantic import BaseModel
+
+from service.backends.protocol import is_bulk_work
+from service.jobs import desk
+from service.schemas.common import TASK_PATTERN
+from service.schemas.jobs import Job, JobKind
+from service.workflows.context import Context
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+ServiceContext = Annotated[Context, Depends(_context)]
+TaskInPath = Annotated[str, Path(pattern=TASK_PATTERN, examples=["reviews"])]
+VersionInPath = Annotated[int, Path(ge=1, le=2**31 - 1, examples=[1])]
+PageSize = Annotated[int, Query(ge=1, le=1000)]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(max_length=255, description="A retry with the same key gets the first call's result."),
+]
+MAY_BE_A_JOB: dict[int | str, dict[str, Any]] = {
+    202: {"model": Job, "description": "With `Prefer: respond-async`: the job."}
+}
+
+
+def accepted(request: Request, job: Job) -> Response:
+    location = f"{request.scope.get('root_path', '')}/jobs/{job.id}"
+    return Response(job.model_dump_json(), 202, {"Location": location}, "application/json")
+
+
+@dataclass
+class LongWork:
+    """Runs a request at once, or as a job where its headers call for one."""
+
+    request: Request
+    context: Context
+    in_background: bool
+    key: str | None
+
+    async def run(
+        self, kind: JobKind, task: str, body: BaseModel, directly: Callable[[], Awaitable[Any]]
+    ) -> Any:
+        if not self.in_background and not self.key:
+            token = is_bulk_work.set(True)
+            try:
+                return await directly()
+            finally:
+                is_bulk_work.reset(token)
+        job = await desk.submit_request(
+            self.context, kind, task, body, self.key, patient=self.in_background
+        )
+        if self.in_background:
+            return accepted(self.request, job)
+        return await desk.wait_for(self.context, job)
+
+
+async def _long_work(
+    request: Request,
+    context: ServiceContext,
+    prefer: Annotated[str | None, Header(description="`respond-async` for a job.")] = None,
+    idempotency_key: IdempotencyKey = None,
+) -> LongWork:
+    return LongWork(request, context, "respond-async" in (prefer or "").lower(), idempotency_key)
+
+
+Work = Annotated[LongWork, Depends(_long_work)]

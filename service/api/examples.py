@@ -1,0 +1,55 @@
+"""A task's stored rows: add, correct, list and erase."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Path, Query
+
+from service.api.bodies import JsonRoute
+from service.api.dependencies import MAY_BE_A_JOB, PageSize, ServiceContext, TaskInPath, Work
+from service.schemas.calibration import AddExamplesRequest, Calibration
+from service.schemas.common import NO_CONTROL_CHARACTERS, Page, VersionNumber
+from service.schemas.tasks import StoredExample
+from service.workflows import calibrate, tasks
+
+router = APIRouter(route_class=JsonRoute, prefix="/tasks/{task}/examples", tags=["examples"])
+
+EXAMPLE = {"examples": [{"id": "r9", "text": "Sharp and well acted.", "label": "positive"}]}
+
+
+@router.post("", response_model=Calibration, responses=MAY_BE_A_JOB)
+async def add_examples(
+    task: TaskInPath,
+    body: Annotated[AddExamplesRequest, Body(examples=[EXAMPLE])],
+    context: ServiceContext,
+    work: Work,
+) -> Any:
+    """A new version from the active one's settings and rows, plus these. The same `id` replaces."""
+
+    async def directly() -> Calibration:
+        number = await calibrate.add_examples(context, task, body)
+        return await tasks.get_version(context, task, number)
+
+    await context.catalogue.state(task)
+    return await work.run("examples", task, body, directly)
+
+
+@router.get("")
+async def list_examples(
+    task: TaskInPath,
+    context: ServiceContext,
+    version: VersionNumber | None = None,
+    cursor: Annotated[int, Query(ge=-1, le=2**31 - 1)] = -1,
+    limit: PageSize = 1000,
+) -> Page[StoredExample]:
+    return await tasks.list_examples(context, task, version, cursor, limit)
+
+
+@router.delete("/{id:path}", status_code=204)
+async def erase_example(
+    task: TaskInPath,
+    id: Annotated[str, Path(pattern=NO_CONTROL_CHARACTERS, min_length=1)],
+    context: ServiceContext,
+    force: bool = False,
+) -> None:
+    """Erase a row's text from every version. Those that show it in their prompt answer 410."""
+    await tasks.erase_example(context, task, id, force=force)

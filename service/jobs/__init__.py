@@ -1,0 +1,1 @@
+"""Long work that survives restarts, on DBOS."""

@@ -1,0 +1,150 @@
+"""DBOS: its queues and workflows, and taking over from workers that died.
+
+Workflows pass ids only. Rows and results stay in our own tables, where they can be erased.
+"""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions, SetWorkflowID
+
+from service.jobs import work
+from service.store.database import DATABASE_OUTAGES, schema_lock
+from service.telemetry import QUEUE_DEPTH
+from service.workflows.context import Context
+
+logger = logging.getLogger(__name__)
+
+# DBOS resumes only the jobs of its own version. Keep this one, and guard any change to the order
+# of a workflow's steps with `DBOS.patch_async`.
+APPLICATION_VERSION = "1"
+REQUESTS, BATCHES, CHUNKS = "requests", "batches", "chunks"
+AT_ONCE_PER_QUEUE = 2
+POLL_SECONDS = {REQUESTS: 0.5, BATCHES: 1.0, CHUNKS: 0.1}
+HEARTBEATS_PER_TIMEOUT = 5
+
+# DBOS is one to a process, and calls workflows with their stored arguments alone.
+_contexts: list[Context] = []
+_running: set[asyncio.Task[Any]] = set()
+
+
+async def _tracked(step: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(step)
+    _running.add(task)
+    task.add_done_callback(_running.discard)
+    await task
+
+
+@DBOS.step(name="run_request")
+async def _run_request(job_id: str) -> None:
+    await _tracked(work.run_request(_contexts[0], job_id))
+
+
+@DBOS.step(name="score_chunk")
+async def _score_chunk(job_id: str, first_index: int) -> None:
+    await _tracked(work.score_chunk(_contexts[0], job_id, first_index))
+
+
+@DBOS.step(name="chunk_starts", retries_allowed=True, max_attempts=100, backoff_rate=1.1)
+async def _chunk_starts(job_id: str) -> list[int]:
+    return await asyncio.to_thread(_contexts[0].jobs.chunk_starts, job_id)
+
+
+@DBOS.workflow(name="request")
+async def _request_workflow(job_id: str) -> None:
+    await _run_request(job_id)
+
+
+@DBOS.workflow(name="chunk")
+async def _chunk_workflow(job_id: str, first_index: int) -> None:
+    await _score_chunk(job_id, first_index)
+
+
+@DBOS.workflow(name="batch")
+async def _batch_workflow(job_id: str) -> None:
+    # Every batch's first chunk goes before any batch's second, so a small one is not held up.
+    for place, first_index in enumerate(await _chunk_starts(job_id), start=1):
+        with SetEnqueueOptions(priority=place):
+            await DBOS.enqueue_workflow_async(CHUNKS, _chunk_workflow, job_id, first_index)
+
+
+async def enqueue(job_id: str, kind: str) -> None:
+    """Doing this twice is harmless."""
+    queue, workflow = (
+        (BATCHES, _batch_workflow) if kind == "batch" else (REQUESTS, _request_workflow)
+    )
+    with SetWorkflowID(job_id):
+        await DBOS.enqueue_workflow_async(queue, workflow, job_id)
+    DBOS.wake_queue(queue)
+
+
+async def cancel(job_id: str) -> None:
+    await DBOS.cancel_workflow_async(job_id, cancel_children=True)
+
+
+@asynccontextmanager
+async def running(context: Context) -> AsyncIterator[None]:
+    """Work on jobs. On leaving, those in hand are passed to the next worker."""
+    worker = uuid.uuid4().hex
+    _contexts[:] = [context]
+    timeout = timedelta(seconds=context.settings.worker_timeout_seconds)
+    context.jobs.heartbeat(worker, timeout)
+    DBOS(
+        config={
+            "name": "linc-gateway",
+            "system_database_url": context.engine.url.render_as_string(hide_password=False),
+            "application_version": APPLICATION_VERSION,
+            "executor_id": worker,
+            "serializer": DBOSPortableJSONSerializer(),
+            "log_level": "WARNING",
+            "sys_db_pool_size": 8,
+        }
+    )
+    with schema_lock(context.engine):
+        DBOS.launch()
+    for queue, seconds in POLL_SECONDS.items():
+        await DBOS.register_queue_async(
+            queue, worker_concurrency=AT_ONCE_PER_QUEUE, polling_interval_sec=seconds
+        )
+    upkeep = asyncio.create_task(_keep_up(context, worker, timeout))
+    try:
+        yield
+    finally:
+        for task in (upkeep, *_running):
+            task.cancel()
+        await asyncio.wait([upkeep, *_running])
+        DBOS.destroy()
+        with suppress(*DATABASE_OUTAGES):
+            context.jobs.sign_off(worker)
+
+
+async def _keep_up(context: Context, worker: str, patience: timedelta) -> None:
+    while True:
+        try:
+            if dead := await asyncio.to_thread(context.jobs.heartbeat, worker, patience):
+                await DBOS.recover_workflows_async(dead)
+                await asyncio.to_thread(context.jobs.forget_workers, dead)
+            unfinished = await asyncio.to_thread(context.jobs.unfinished)
+            QUEUE_DEPTH.set(len(unfinished))
+            for job in unfinished:
+                if job["status"] == "queued":  # a replica may have died before it could enqueue
+                    await enqueue(job["id"], job["kind"])
+            await _expire(context)
+        except Exception:
+            logger.exception("Job upkeep failed, and will be tried again")
+        await asyncio.sleep(patience.total_seconds() / HEARTBEATS_PER_TIMEOUT)
+
+
+async def _expire(context: Context) -> None:
+    await asyncio.to_thread(context.jobs.delete_expired)
+    cutoff = datetime.now(UTC) - timedelta(hours=context.settings.job_retention_hours)
+    history = await DBOS.list_workflows_async(
+        end_time=cutoff.isoformat(), status=["SUCCESS", "CANCELLED", "ERROR"], limit=500
+    )
+    if history:
+        await DBOS.delete_workflows_async([workflow.workflow_id for workflow in history])

@@ -1,0 +1,115 @@
+"""What jobs do. A step may run twice after a crash, so each is safe to repeat."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import to_json
+
+from service.backends.protocol import is_bulk_work
+from service.errors import BackendError, Conflict, NotFound, ServiceError
+from service.schemas.calibration import AddExamplesRequest, CalibrateRequest
+from service.schemas.prediction import EvaluateRequest, PredictOptions
+from service.store.database import DATABASE_OUTAGES
+from service.telemetry import request_id
+from service.workflows.calibrate import add_examples, calibrate
+from service.workflows.context import Context
+from service.workflows.evaluate import evaluate
+from service.workflows.predict import UnreadableRow, predict
+
+logger = logging.getLogger(__name__)
+
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 10.0
+# Waiting mends neither of these.
+LASTING_BACKEND_FAULTS = {"backend_rejected", "backend_unsupported"}
+
+
+async def run_request(context: Context, job_id: str) -> None:
+    async def progress(done: int, total: int) -> None:
+        changes = {"done": done, "total": total, "paused_by": None}
+        if not await asyncio.to_thread(context.jobs.update, job_id, **changes):
+            raise Conflict("job_cancelled", "The job was cancelled.")
+
+    async def work(job: Any) -> None:
+        task, body = job["task"], job["request"]
+        outcome: dict[str, Any]
+        if job["kind"] == "evaluate":
+            evaluation = await evaluate(context, task, EvaluateRequest(**body), progress)
+            outcome = {"version": evaluation.version, "result": evaluation.model_dump(mode="json")}
+        elif job["version"]:  # written just before a crash
+            outcome = {}
+        elif job["kind"] == "calibrate":
+            outcome = {
+                "version": await calibrate(context, CalibrateRequest(**body), progress, job_id)
+            }
+        else:
+            request = AddExamplesRequest(**body)
+            outcome = {"version": await add_examples(context, task, request, progress, job_id)}
+        await asyncio.to_thread(context.jobs.end, job_id, "succeeded", **outcome)
+
+    await _persist(context, job_id, work)
+
+
+async def score_chunk(context: Context, job_id: str, first_index: int) -> None:
+    async def work(job: Any) -> None:
+        chunk = await asyncio.to_thread(context.jobs.chunk, job_id, first_index)
+        if chunk is None or chunk["inputs"] is None:
+            return
+        inputs = [
+            UnreadableRow(**entry["unreadable"]) if "unreadable" in entry else entry["input"]
+            for entry in json.loads(chunk["inputs"])
+        ]
+        answer = await predict(context, PredictOptions(**job["request"]), inputs, first_index)
+        lines = b"".join(
+            to_json({"index": index} | prediction) + b"\n"
+            for index, prediction in enumerate(answer["predictions"], first_index)
+        )
+        await asyncio.to_thread(
+            context.jobs.complete_chunk, job_id, first_index, lines.decode(), len(inputs)
+        )
+
+    await _persist(context, job_id, work)
+
+
+async def _persist(context: Context, job_id: str, work: Callable[[Any], Awaitable[None]]) -> None:
+    """Run `work` until it is done or the job has ended, waiting out any outage."""
+    is_bulk_work.set(True)
+    request_id.set(job_id)
+    pause = FIRST_PAUSE_SECONDS
+    while True:
+        with suppress(*DATABASE_OUTAGES):
+            if await _attempt(context, job_id, work):
+                return
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+
+async def _attempt(context: Context, job_id: str, work: Callable[[Any], Awaitable[None]]) -> bool:
+    store = context.jobs
+    try:
+        job = await asyncio.to_thread(store.get, job_id, with_request=True)
+    except NotFound:
+        return True
+    if job["status"] != "running" and not await asyncio.to_thread(
+        store.update, job_id, status="running"
+    ):
+        return True
+    try:
+        await work(job)
+        return True
+    except DATABASE_OUTAGES:
+        raise
+    except ServiceError as error:
+        cause = {"code": error.code, "detail": error.detail}
+        passing = isinstance(error, BackendError) and error.code not in LASTING_BACKEND_FAULTS
+        if passing and job["waits_out_outages"]:
+            return not await asyncio.to_thread(store.update, job_id, paused_by=cause)
+        failure = cause | {"status": error.status}
+    except Exception:
+        logger.exception("A job failed")
+        failure = {"code": "internal_error", "detail": "See the service's log.", "status": 500}
+    await asyncio.to_thread(store.end, job_id, "failed", error=failure)
+    return True

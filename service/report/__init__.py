@@ -1,0 +1,1 @@
+"""The two HTML pages: a version's report, and the front page."""

@@ -1,0 +1,1 @@
+"""Files of rows, as people save them. The command line and `/batches` share these rules."""
