@@ -1,0 +1,1 @@
+"""The `linc` command. Heavy imports wait until a command needs them."""

@@ -1,0 +1,69 @@
+"""`linc doctor`."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import typer
+
+from service.cli.output import AsJson, print_json, results
+from service.cli.serve import check_database, read_settings
+from service.client import Client, LincError
+from service.errors import ServiceError
+
+Finding = tuple[str, str | None]  # what was checked, and what is wrong with it
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check the service, its database, its backend and each task's model, and say what to mend."""
+    with Client(timeout=300) as client:
+        findings = list(_examine(client))
+    if as_json:
+        print_json([{"check": name, "ok": not fault, "detail": fault} for name, fault in findings])
+    else:
+        for name, fault in findings:
+            results.print(f"FAIL  {name}: {fault}" if fault else f"ok    {name}", soft_wrap=True)
+    if any(fault for _, fault in findings):
+        raise typer.Exit(1)
+
+
+def _fault(check: Callable[[], object]) -> str | None:
+    try:
+        check()
+    except (LincError, ServiceError) as error:
+        return error.detail
+    return None
+
+
+def _examine(client: Client) -> Iterator[Finding]:
+    yield "service", (down := _fault(partial(client.request, "GET", "/health")))
+    if down:  # see whether it could start with the settings here
+        yield "settings", (invalid := _fault(read_settings))
+        if not invalid:
+            yield "database", _fault(lambda: check_database(read_settings()))
+            yield "backend and model", _fault(lambda: asyncio.run(_check_backend()))
+        return
+    yield (
+        "database, backend and model",
+        (unready := _fault(partial(client.request, "GET", "/ready"))),
+    )
+    if not unready:
+        yield "key (LINC_API_KEY)", (refused := _fault(client.tasks))
+        for task in [] if refused else client.tasks():
+            if task.active_version:
+                yield f"task {task.task}", _fault(partial(client.predict, task.task, []))
+
+
+async def _check_backend() -> None:
+    from service.backends.factory import create_backend, create_embedder
+
+    settings = read_settings()
+    backend, embedder = create_backend(settings), create_embedder(settings)
+    try:
+        await backend.describe(None)
+        if embedder:
+            await embedder.embed(["a check"])
+    finally:
+        await backend.aclose()
+        if embedder:
+            await embedder.aclose()

@@ -1,0 +1,36 @@
+"""The list of commands, and what becomes of their errors."""
+
+import sys
+
+import typer
+
+from service.cli import classify, doctor, manage, serve
+from service.cli.output import messages
+from service.client import LincError
+from service.errors import ServiceError
+
+app = typer.Typer(
+    help="Calibrated text classifiers. Commands talk to LINC_URL, with LINC_API_KEY.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    serve.serve,
+    classify.calibrate,
+    classify.predict,
+    classify.evaluate,
+    manage.tasks,
+    manage.rollback,
+    manage.report,
+    doctor.doctor,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (LincError, ServiceError, OSError) as error:
+        messages.print(f"Error: {error}", soft_wrap=True)
+        sys.exit(1)

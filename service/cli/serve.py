@@ -1,0 +1,83 @@
+"""`linc serve`."""
+
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from service.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from service.settings import Settings
+
+DRAIN_SECONDS = 25
+
+
+def serve(
+    host: str = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="Listen beyond loopback without LINC_API_KEYS.")
+    ] = False,
+) -> None:
+    """Start the service, after bringing its database up to date."""
+    settings = read_settings()
+    if not (settings.api_keys or no_auth or _is_loopback(host)):
+        raise InvalidInput(
+            "no_api_keys", f"To listen on {host}, set LINC_API_KEYS or pass --no-auth."
+        )
+    check_database(settings)
+
+    import uvicorn
+
+    from service.api.app import create_app
+    from service.backends.factory import create_backend, create_embedder
+    from service.telemetry import configure_logging
+
+    configure_logging()
+    uvicorn.run(
+        create_app(settings, create_backend(settings), create_embedder(settings)),
+        host=host,
+        port=port,
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def read_settings() -> "Settings":
+    from pydantic import ValidationError
+
+    from service.settings import Settings
+
+    try:
+        return Settings()
+    except ValidationError as error:
+        mistake = error.errors()[0]
+        name = "".join(f"LINC_{part}: ".upper() for part in mistake["loc"][:1])
+        detail = name + mistake["msg"].removeprefix("Value error, ") + "."
+        raise InvalidInput("invalid_setting", detail) from error
+
+
+def check_database(settings: "Settings") -> None:
+    from sqlalchemy.exc import SQLAlchemyError
+
+    from service.store.database import connect, ping
+
+    try:
+        engine = connect(settings.database_url)
+        ping(engine)
+        engine.dispose()
+    except (SQLAlchemyError, ValueError, OSError) as error:
+        reason = str(error).splitlines()[0]
+        raise InvalidInput(
+            "database_unavailable",
+            f"The database cannot be opened: {reason}. Check LINC_DATABASE_URL.",
+        ) from error
