@@ -1,5 +1,6 @@
 """Opening and migrating the database."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -47,9 +48,14 @@ def schema_lock(engine: Engine) -> Iterator[None]:
         with FileLock(f"{engine.url.database}.lock"):
             yield
     else:
-        with engine.begin() as connection:
-            connection.execute(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
-            yield
+        # No transaction may stay open meanwhile: CREATE INDEX CONCURRENTLY would wait for it.
+        with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            while not connection.scalar(select(func.pg_try_advisory_lock(MIGRATION_LOCK))):
+                time.sleep(0.1)
+            try:
+                yield
+            finally:
+                connection.execute(select(func.pg_advisory_unlock(MIGRATION_LOCK)))
 
 
 def migrate(engine: Engine) -> None:

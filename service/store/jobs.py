@@ -73,7 +73,7 @@ class JobStore:
         return self._rows(query.order_by(jobs.c.created_at.desc(), jobs.c.id.desc()).limit(limit))
 
     def unfinished(self) -> Sequence[RowMapping]:
-        return self._rows(select(jobs.c["id", "kind", "status"]).where(UNFINISHED))
+        return self._rows(select(*jobs.c["id", "kind", "status"]).where(UNFINISHED))
 
     def update(self, job_id: str, **changes: Any) -> bool:
         """False if the job has ended meanwhile."""

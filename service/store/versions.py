@@ -135,7 +135,7 @@ class VersionStore:
     def summaries(self, names: Sequence[str]) -> Sequence[RowMapping]:
         query = (
             select(
-                versions.c["task", "number", "parent", "created_at", "summary"],
+                *versions.c["task", "number", "parent", "created_at", "summary"],
                 versions.c.document.is_(None).label("erased"),
                 tasks.c.active_version,
             )
