@@ -1,7 +1,7 @@
 """JSON over HTTP for model servers: bounded concurrency, retries, and errors in our own terms."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ import numpy as np
 import stamina
 from numpy.typing import NDArray
 
-from service.backends.protocol import is_bulk_work
+from service.backends.protocol import Tokens, added_tokens, is_bulk_work
 from service.errors import BackendError, BackendTimeout, BackendUnavailable, InvalidInput
 
 Result = TypeVar("Result")
@@ -100,7 +100,7 @@ class ModelServer:
         await self._client.aclose()
 
 
-def _wait_before_retry(error: Exception) -> bool | float:
+def _wait_before_retry(error: BaseException) -> bool | float:
     if not isinstance(error, httpx.HTTPStatusError):
         # A server too slow to answer gains nothing from the same work sent again.
         return isinstance(error, httpx.TransportError) and not isinstance(error, httpx.ReadTimeout)
@@ -149,6 +149,16 @@ def checked_log_probabilities(values: Any) -> NDArray[np.float64]:
     if not np.all((array > MISSING_VALUE) & (array <= 1e-3)):
         raise ValueError("not log-probabilities")
     return array
+
+
+async def tokenize_endings(
+    encode: Callable[[str], Coroutine[Any, Any, list[int]]], context: str, endings: Sequence[str]
+) -> list[Tokens]:
+    start, *wholes = await gather(encode(context + ending) for ending in ["", *endings])
+    return [
+        added_tokens(start, whole) or tuple(await encode(ending))
+        for whole, ending in zip(wholes, endings, strict=True)
+    ]
 
 
 async def gather(calls: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:

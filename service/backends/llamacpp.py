@@ -11,6 +11,7 @@ from service.backends.http import (
     checked_log_probabilities,
     expecting,
     gather,
+    tokenize_endings,
 )
 from service.backends.protocol import (
     PROBING_TEMPERATURE,
@@ -24,25 +25,29 @@ from service.backends.protocol import (
     Token,
     Tokens,
     Wanted,
-    added_tokens,
 )
 
 MAX_TOKENS_PER_PASS = 512
 LIKELY_TOKENS = 256
 # Lifts the wanted tokens over all others alike, which keeps the differences between them.
 BIAS = 100
+# The server fails if it samples part of a character, so one plain token is lifted higher still.
+ANCHOR_BIAS = 135
+TINIEST = 1e-36  # float32 loses digits below this
 
 
 class LlamaCppBackend:
     def __init__(self, server: ModelServer, default_model: str | None) -> None:
         self._server = server
         self._default_model = default_model
-        self._vocabulary_sizes: dict[str, int] = {}
+        self._vocabularies: dict[str, tuple[int, Token]] = {}  # each model's size and anchor
 
     async def describe(self, model: str | None) -> ModelInfo:
         entry = await self._server.served_model(model or self._default_model)
         with expecting("llama.cpp's description of its model"):
-            self._vocabulary_sizes[entry["id"]] = int(entry["meta"]["n_vocab"])
+            size = int(entry["meta"]["n_vocab"])
+            (anchor,) = await self.tokenize(entry["id"], "", [" the"])
+            self._vocabularies[entry["id"]] = size, anchor[-1]
             return ModelInfo(entry["id"], entry["meta"].get("n_ctx"), MAX_TOKENS_PER_PASS)
 
     async def tokenize(self, model: str, context: str, endings: Sequence[str]) -> list[Tokens]:
@@ -51,11 +56,7 @@ class LlamaCppBackend:
             with expecting("tokens"):
                 return [int(token) for token in reply["tokens"]]
 
-        start, *wholes = await gather(encode(context + ending) for ending in ["", *endings])
-        return [
-            added_tokens(start, whole) or tuple(await encode(ending))
-            for whole, ending in zip(wholes, endings, strict=True)
-        ]
+        return await tokenize_endings(encode, context, endings)
 
     async def read(
         self, model: str, prompts: Prompts, wanted: Sequence[Wanted], *, normalised: bool = True
@@ -81,39 +82,41 @@ class LlamaCppBackend:
     async def _read(
         self, model: str, prompt: Any, tokens: Tokens, normalised: bool
     ) -> tuple[Any, int]:
-        biased = {
+        if model not in self._vocabularies:
+            await self.describe(model)
+        vocabulary_size, anchor = self._vocabularies[model]
+        biases: dict[Token, int] = dict.fromkeys(tokens, BIAS) | {anchor: ANCHOR_BIAS}
+        options = {
             "temperature": 1,
             "seed": 0,
             "samplers": ["temperature"],
             "post_sampling_probs": True,
-            "logit_bias": [[token, BIAS] for token in tokens],
+            "n_probs": len(biases),
+            "logit_bias": list(biases.items()),
         }
-        reply = await self._next_token(model, prompt, biased | {"n_probs": len(tokens)})
+        reply = await self._next_token(model, prompt, options)
         with expecting("a probability for each token asked for"):
             used = int(reply["tokens_evaluated"])
-            # Nothing is shown when the sampled token is part of a character.
-            (step,) = reply.get("completion_probabilities") or [{"top_probs": []}]
-            shown = {entry["id"]: entry["prob"] for entry in step["top_probs"] if entry["prob"] > 0}
-            complete = all(token in shown for token in tokens)
-            if complete:
-                relative = checked_log_probabilities(np.log([shown[token] for token in tokens]))
-        if complete and not normalised:
-            return relative, used
-        if complete:
-            # One true value fixes the constant that the bias removed.
-            likeliest = int(relative.argmax())
-            options = {"temperature": 0, "n_probs": 1, "logit_bias": [[tokens[likeliest], BIAS]]}
-            reply = await self._next_token(model, prompt, options)
-            with expecting("the forced token's log-probability"):
-                for step in reply.get("completion_probabilities", []):
-                    if step["id"] == tokens[likeliest]:
-                        anchor = checked_log_probabilities(step["logprob"])
-                        return relative - relative[likeliest] + anchor, used
-        if model not in self._vocabulary_sizes:
-            await self.describe(model)
-        everything, _ = await self._top(model, prompt, self._vocabulary_sizes[model])
+            entries = reply["completion_probabilities"][0]["top_probs"]
+            shown = {entry["id"]: entry["prob"] for entry in entries if entry["prob"] > TINIEST}
+            values: dict[Token, float] = {
+                token: np.log(shown[token] / shown[anchor]) + ANCHOR_BIAS - bias
+                for token, bias in biases.items()
+                if token in shown
+            }
+        if len(values) < len(biases):  # too unlikely to show beside the anchor
+            values, _ = await self._top(model, prompt, vocabulary_size)
+            offset = 0.0
+        else:
+            offset = await self._true_value(model, prompt, anchor) if normalised else -ANCHOR_BIAS
         with expecting("a log-probability for each token asked for"):
-            return checked_log_probabilities([everything[token] for token in tokens]), used
+            return checked_log_probabilities([values[token] + offset for token in tokens]), used
+
+    async def _true_value(self, model: str, prompt: Any, token: Token) -> float:
+        options = {"temperature": 0, "n_probs": 1, "logit_bias": [[token, ANCHOR_BIAS]]}
+        reply = await self._next_token(model, prompt, options)
+        with expecting("the forced token's log-probability"):
+            return float({s["id"]: s["logprob"] for s in reply["completion_probabilities"]}[token])
 
     async def _top(self, model: str, prompt: Any, count: int) -> tuple[dict[Token, float], int]:
         # The grammar makes the sampled token whole; the values shown come from before it applies.

@@ -12,6 +12,7 @@ from service.backends.http import (
     checked_log_probabilities,
     expecting,
     gather,
+    tokenize_endings,
 )
 from service.backends.protocol import (
     PROBING_TEMPERATURE,
@@ -25,7 +26,6 @@ from service.backends.protocol import (
     Token,
     Tokens,
     Wanted,
-    added_tokens,
 )
 from service.errors import BackendError
 
@@ -72,11 +72,7 @@ class VllmBackend:
             with expecting("tokens"):
                 return [int(token) for token in reply["tokens"]]
 
-        start, *wholes = await gather(encode(context + ending) for ending in ["", *endings])
-        return [
-            added_tokens(start, whole) or tuple(await encode(ending))
-            for whole, ending in zip(wholes, endings, strict=True)
-        ]
+        return await tokenize_endings(encode, context, endings)
 
     async def read(
         self, model: str, prompts: Prompts, wanted: Sequence[Wanted], *, normalised: bool = True
