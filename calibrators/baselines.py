@@ -34,7 +34,9 @@ def fit_prototypical(data: FitData) -> Fit:
 
     The components share one covariance, which keeps the decision affine.
     """
-    scores = data.rows.features("label_log_probability")
+    # Log-probabilities lie on a curved surface, which a Gaussian fits badly until rows are centred.
+    centring = np.eye(data.label_count) - 1 / data.label_count
+    scores = data.rows.features("label_log_probability") @ centring
     if len(np.unique(scores, axis=0)) < data.label_count:
         return fit_batch(data)
     mixture = GaussianMixture(
@@ -43,7 +45,7 @@ def fit_prototypical(data: FitData) -> Fit:
     _, component_of_label = linear_sum_assignment(mixture.means_.T, maximize=True)
     means = mixture.means_[component_of_label]
     A = means @ mixture.precisions_
-    return _fit("prototypical", data, A, -0.5 * (A * means).sum(axis=1))
+    return _fit("prototypical", data, A @ centring, -0.5 * (A * means).sum(axis=1))
 
 
 def _fit(method: str, data: FitData, A: Floats, b: Floats) -> Fit:

@@ -25,11 +25,11 @@ class Observations:
 
     @property
     def has_labels(self) -> bool:
-        return self.labels.shape[1] > 0
+        return bool(self.labels.shape[1])
 
     @property
     def has_embedding(self) -> bool:
-        return self.embedding.shape[1] > 0
+        return bool(self.embedding.shape[1])
 
     def features(self, *kinds: FeatureKind) -> Floats:
         """(rows, features): the blocks side by side. None changes if a row's readings all shift."""

@@ -14,7 +14,7 @@ def entropy(probabilities: Floats) -> Floats:
 
 
 def confidence_bins(confidence: Floats) -> Integers:
-    return np.minimum((confidence * BINS).astype(int), BINS - 1)
+    return np.asarray(np.minimum(confidence * BINS, BINS - 1), dtype=int)
 
 
 def calibration_error(confidence: Floats, correct: Floats) -> float:
