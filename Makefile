@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint test-live
+.PHONY: run test lint
 
 run: .venv/for-running
 	@PATH="$(CURDIR)/$(BIN):$$PATH" scripts/run.sh $(PORT)
@@ -16,10 +16,6 @@ lint: .venv/for-development
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-# Against real model servers; see docs/backends.md.
-test-live: .venv/for-development
-	$(BIN)/pytest tests/live/test_servers.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

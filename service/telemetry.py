@@ -75,7 +75,8 @@ def configure_logging() -> None:
     logging.captureWarnings(True)
     for name in ("service", "uvicorn.error"):
         logging.getLogger(name).setLevel(logging.INFO)
-    logging.getLogger("dbos").addHandler(handler)
+    engine = logging.getLogger("dbos")  # which adds a plain handler unless it has one
+    engine.handlers, engine.propagate = [handler], False
 
 
 # A record's own attributes, and extras from libraries that can quote a server's reply.

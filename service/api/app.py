@@ -33,7 +33,6 @@ def create_app(settings: Settings, backend: Backend, embedder: Embedder | None =
         title="linc-gateway",
         summary="Calibrated text classifiers from a language model's log-probabilities.",
         version=version("linc-gateway"),
-        root_path=settings.root_path.rstrip("/"),
         lifespan=lifespan,
         responses=problems.DOCUMENTED,
         redoc_url=None,

@@ -1,5 +1,6 @@
 """POST /calibrate."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
@@ -8,6 +9,7 @@ from service.api.bodies import JsonRoute
 from service.api.dependencies import MAY_BE_A_JOB, ServiceContext, Work
 from service.schemas.calibration import CalibrateRequest, Calibration
 from service.workflows.calibrate import calibrate as make_version
+from service.workflows.draft import first_draft
 from service.workflows.tasks import get_version
 
 router = APIRouter(route_class=JsonRoute, tags=["classify"])
@@ -34,4 +36,6 @@ async def calibrate(
     async def directly() -> Calibration:
         return await get_version(context, body.task, await make_version(context, body))
 
+    if work.in_background:  # refuse bad rows now, not in the job
+        await asyncio.to_thread(first_draft, body)
     return await work.run("calibrate", body.task, body, directly)

@@ -29,11 +29,14 @@ class Gate:
         self._keys = [key.get_secret_value().encode() for key in settings.api_keys]
         self._capacity = settings.max_requests_in_flight
         self._in_flight = 0
+        self._root_path = settings.root_path.rstrip("/")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
+        # Unlike the server's own option, this works whether or not the proxy strips the prefix.
+        scope["root_path"] = self._root_path
         started, headers, status = time.perf_counter(), Headers(scope=scope), 0
         given = headers.get("x-request-id", "")
         identifier = given if USABLE_REQUEST_ID.fullmatch(given) else uuid.uuid4().hex
@@ -63,7 +66,7 @@ class Gate:
             _record(scope, status, time.perf_counter() - started)
 
     def _refusal(self, scope: Scope, headers: Headers) -> ServiceError | None:
-        if {scope["path"], scope["path"].removeprefix(scope.get("root_path", ""))} & OPEN_PATHS:
+        if {scope["path"], scope["path"].removeprefix(self._root_path)} & OPEN_PATHS:
             return None
         scheme, _, key = headers.get("authorization", "").partition(" ")
         offered = key.strip().encode("latin-1") if scheme.lower() == "bearer" else b""

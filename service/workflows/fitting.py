@@ -47,7 +47,7 @@ def fit_and_assess(
     name: str, options: MethodOptions, data: FitData, rows: Sequence[Row], labels: Sequence[str]
 ) -> Fitted:
     """`rows` are those of `data`, or none if its rows have no labels."""
-    method = partial(fit_linc, **options.model_dump()) if name == "linc" else METHODS[name]
+    method = partial(METHODS[name], **options.model_dump(exclude_defaults=True))
     fitted = Fitted(method(data))
     if not rows or data.groups.max() == 0:
         return fitted

@@ -149,7 +149,7 @@ def _label_mass_warnings(plan: ReadingPlan, fingerprint: Fingerprint) -> list[No
     columns = np.unique(plan.first_probe[plan.first_probe >= 0])
     mass = float(np.exp(fingerprint.log_probabilities[:, columns]).sum(axis=1).mean())
     detail = (
-        f"The model puts only {mass:.2%} of its probability on the labels, so its own preference "
+        f"The model puts only {mass:.2%} of its probability on the labels, so its preference "
         "among them means little. Only `wide` does not depend on that; for the others, "
         "add demonstrations, or give verbalizers that the model would write."
     )
@@ -162,7 +162,7 @@ def _unshown_label_warnings(plan: ReadingPlan, read: Read) -> list[Notice]:
     shares = read.label_not_shown.mean(axis=0)
     worst = [plan.prompt.labels[index] for index in np.argsort(-shares) if shares[index]]
     detail = (
-        f"The server shows only its likeliest tokens, and {shares.mean():.0%} of the labels' values "
+        f"The server shows only its likeliest tokens. {shares.mean():.0%} of the labels' values "
         f"fell outside them and were filled in, most often for {listed(worst)}. "
         "The backends `local`, `vllm` and `llamacpp` read exact values."
     )

@@ -140,7 +140,7 @@ def _answers(version: Version, read: Read, policy: Policy) -> Iterator[Answer]:
     rows = read.rows
     calibrated = np.exp(version.affine.log_probabilities(rows.features(*version.kinds)))
     raw = rows.features("label_probability") if rows.has_labels else None
-    blind = read.label_not_shown.all(axis=1)
+    blind = np.asarray(read.label_not_shown.all(axis=1))
     familiar = np.ones(len(rows), dtype=bool)
     if policy.guarantee and version.novelty:
         familiar = version.novelty.detector().is_familiar(rows)
