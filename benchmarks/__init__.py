@@ -1,0 +1,1 @@
+"""Measurements of the product, one command a table. See docs/benchmarks.md."""

@@ -1,0 +1,68 @@
+"""What people would use instead, on the same rows: SetFit, and a regression on embeddings."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import typer
+from datasets import Dataset
+from setfit import SetFitModel, Trainer, TrainingArguments
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.harness import (
+    EMBEDDER,
+    PAPER_SETS,
+    DataSet,
+    Rows,
+    accuracy_and_ece,
+    print_table,
+    progress,
+)
+
+
+def texts(rows: Rows) -> list[str]:
+    return ["\n".join(value for key, value in row.items() if key != "label") for row in rows]
+
+
+def fit_head(model: Any, rows: Rows) -> None:
+    model.model_head = LogisticRegression(C=30, max_iter=1000)
+    model.model_head.fit(model.encode(texts(rows)), [row["label"] for row in rows])
+
+
+def fit_setfit(model: Any, rows: Rows) -> None:
+    examples = Dataset.from_dict({"text": texts(rows), "label": [row["label"] for row in rows]})
+    with TemporaryDirectory() as folder:
+        arguments = TrainingArguments(
+            folder, num_iterations=10, report_to="none", save_strategy="no"
+        )
+        Trainer(model, arguments, train_dataset=examples).train()
+
+
+def measure(fit: Callable[[Any, Rows], None], rows: DataSet) -> list[float]:
+    model = SetFitModel.from_pretrained(EMBEDDER)
+    started = time.perf_counter()
+    fit(model, rows.pool[:100])
+    seconds = time.perf_counter() - started
+    head = model.model_head
+    predictions = [
+        {"label": head.classes_[row.argmax()], "confidence": row.max()}
+        for row in head.predict_proba(model.encode(texts(rows.test)))
+    ]
+    return [*accuracy_and_ece(predictions, rows.test), seconds]
+
+
+def main(data: Path) -> None:
+    table = []
+    for title, fit in (("logistic regression", fit_head), ("SetFit", fit_setfit)):
+        results = np.array(
+            [measure(fit, DataSet(data / "paper" / n)) for n in progress(PAPER_SETS)]
+        )
+        table.append([title, *results[:, 0], *results.mean(axis=0)])
+    print_table(["", *PAPER_SETS, "mean", "ECE", "seconds to fit"], table)
+
+
+if __name__ == "__main__":
+    typer.run(main)

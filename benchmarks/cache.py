@@ -1,0 +1,74 @@
+"""Keeps the local model's readings on disk, so that a second run needs no forward pass."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from diskcache import Cache
+from platformdirs import user_cache_path
+from transformers import AutoConfig
+
+from service.backends.local.backend import LIKELY_TOKENS, LocalBackend
+from service.backends.protocol import Generated, LikelyTokens, Prompts, Readings, Wanted
+
+ROWS_AT_ONCE = 100
+
+
+class CachedBackend(LocalBackend):
+    """Stores the whole vocabulary after each prompt (200 kB), so any probes can be looked up."""
+
+    def __init__(self, name: str, dtype: str = "float32") -> None:
+        super().__init__(name, device="auto", dtype=dtype, cached_prefixes=32)
+        folder = user_cache_path("linc-gateway") / "readings" / f"{name.replace('/', '--')}-{dtype}"
+        self._cache = Cache(folder, eviction_policy="none")
+        self._vocabulary = Wanted(tuple(range(AutoConfig.from_pretrained(name).vocab_size)))
+
+    async def _entries(self, model: str, prompts: Prompts, further: Sequence[Wanted]) -> list[Any]:
+        """For each prompt, values by what was wanted; None where it is too long."""
+        found = {query: self._cache.get(prompts.prefix + query, {}) for query in prompts.queries}
+        missing = [
+            query
+            for query, entry in found.items()
+            if entry is not None and any(key not in entry for key in ["vocabulary", *further])
+        ]
+        wanted = [self._vocabulary, *further]
+        ends = np.cumsum([len(part.tokens) for part in wanted])[:-1]
+        for start in range(0, len(missing), ROWS_AT_ONCE):
+            queries = missing[start : start + ROWS_AT_ONCE]
+            read = await super().read(model, replace(prompts, queries=queries), wanted)
+            for query, row, too_long in zip(
+                queries, read.log_probabilities, read.too_long, strict=True
+            ):
+                parts = np.split(row.astype(np.float32), ends)
+                values = dict(zip(["vocabulary", *further], parts, strict=True))
+                found[query] = None if too_long else found[query] | values
+                self._cache[prompts.prefix + query] = found[query]
+        return [found[query] for query in prompts.queries]
+
+    async def read(
+        self, model: str, prompts: Prompts, wanted: Sequence[Wanted], *, normalised: bool = True
+    ) -> Readings:
+        readings = Readings.blank(prompts, wanted)
+        first, *further = wanted
+        for row, entry in enumerate(await self._entries(model, prompts, further)):
+            if entry is None:
+                readings.too_long[row] = True
+            else:
+                parts = [entry["vocabulary"][list(first.tokens)], *(entry[w] for w in further)]
+                readings.log_probabilities[row] = np.concatenate(parts)
+        return readings
+
+    async def likely_tokens(self, model: str, prompts: Prompts) -> LikelyTokens:
+        likely = LikelyTokens()
+        for entry in filter(None, await self._entries(model, prompts, [])):
+            values = entry["vocabulary"]
+            top = np.argpartition(-values, LIKELY_TOKENS)[:LIKELY_TOKENS]
+            likely.rows.append(dict(zip(top.tolist(), values[top].tolist(), strict=True)))
+        return likely
+
+    async def generate(self, model: str, prompts: Prompts, seed: int) -> Generated:
+        key = (prompts.prefix, tuple(prompts.queries), seed)
+        if key not in self._cache:
+            self._cache[key] = (await super().generate(model, prompts, seed)).texts
+        return Generated(self._cache[key], 0)
