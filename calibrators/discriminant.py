@@ -11,6 +11,7 @@ from calibrators.affine import Floats, Integers
 # Added to every direction's variance, in units of the mean variance.
 SHRINKAGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 DEFAULT_SHRINKAGE = 3.0
+TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,10 @@ class LinearScores:
 
 def fit_discriminant(
     features: Floats, targets: Integers, tunes: Integers, *, choose_shrinkage: bool
-) -> LinearScores:
-    """Score each label by the distance to its mean, under one covariance shared by all labels.
+) -> list[LinearScores]:
+    """Score each label by the distance to its mean, and by the angle, under one shared covariance.
 
+    The angle ignores the mean's length, which is mostly noise where a label has few rows.
     Every label from 0 to the largest target needs a row. `tunes` are the rows to leave out in
     turn; each needs another row of its label.
     """
@@ -44,29 +46,52 @@ def fit_discriminant(
     residuals = residuals[tunes]
     plain = (residuals**2).sum(axis=1), residuals @ means.T, means @ means.T
     residuals_along, means_along = residuals @ axes, means @ axes
-    growth = (counts[own] / (counts[own] - 1))[:, None]
 
-    def candidate(shrinkage: float) -> LinearScores:
+    def candidate(shrinkage: float) -> tuple[LinearScores, LinearScores]:
         ridge = shrinkage * unit
         damping = variances / (variances + ridge)
         damped_means = means_along * damping
         leverage = (plain[0] - residuals_along**2 @ damping)[:, None] / ridge
         residual_mean = (plain[1] - residuals_along @ damped_means.T) / ridge
         mean_mean = (plain[2] - means_along @ damped_means.T) / ridge
-        lengths = mean_mean.diagonal()
-        rows = np.arange(len(own))
-        towards = leverage + residual_mean[rows, own][:, None] - residual_mean
-        distances = 2 * towards - leverage + lengths[own][:, None] - 2 * mean_mean[own] + lengths
-        # Leaving a row out is a rank-one change of the covariance (Sherman and Morrison).
-        remaining = np.maximum(1 - growth * leverage, 1e-12)
-        distances += growth * towards**2 / remaining
-        distances[rows, own] = (growth**2 * leverage / remaining)[:, 0]
+        products, squares = _left_out_products(leverage, residual_mean, mean_mean, own, counts)
         weights = (means - damped_means @ axes.T) / ridge
-        return LinearScores(weights, -lengths / 2 - weights @ centre, -distances / 2)
+        offsets, full_squares = -weights @ centre, mean_mean.diagonal()
+        lengths = np.sqrt(np.maximum(full_squares, TINY))
+        return (
+            LinearScores(weights, offsets - full_squares / 2, products - squares / 2),
+            LinearScores(
+                weights / lengths[:, None],
+                offsets / lengths,
+                products / np.sqrt(np.maximum(squares, TINY)),
+            ),
+        )
 
     if not choose_shrinkage:
-        return candidate(DEFAULT_SHRINKAGE)
-    return min(map(candidate, SHRINKAGES), key=lambda fit: _tempered_loss(fit.left_out, own))
+        return list(candidate(DEFAULT_SHRINKAGE))
+    by_kind = zip(*map(candidate, SHRINKAGES), strict=True)
+    return [min(fits, key=lambda fit: _tempered_loss(fit.left_out, own)) for fits in by_kind]
+
+
+def _left_out_products(
+    leverage: Floats, residual_mean: Floats, mean_mean: Floats, own: Integers, counts: Integers
+) -> tuple[Floats, Floats]:
+    """Each row times each label's mean, and that mean squared, had the row been left out.
+
+    All are inner products under the inverse covariance. The arguments are those of each row's
+    residual with itself (rows, 1) and with each mean (rows, labels), and of the means.
+    """
+    # The row's own mean moves away from it. The centre, a mean over all rows, is held still.
+    is_own = own[:, None] == np.arange(len(counts))
+    shift = is_own / (counts[own, None] - 1)
+    row_residual = leverage + residual_mean[is_own][:, None]
+    mean_residual = residual_mean - shift * leverage
+    products = residual_mean + mean_mean[own] - shift * row_residual
+    squares = mean_mean.diagonal() - shift * (residual_mean + mean_residual)
+    # The covariance changes by rank one (Sherman and Morrison).
+    growth = counts[own, None] / (counts[own, None] - 1)
+    gain = growth / np.maximum(1 - growth * leverage, TINY)
+    return products + gain * row_residual * mean_residual, squares + gain * mean_residual**2
 
 
 def principal_axes(centred: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """`wide`: LinC with a wider A, which reads many tokens from the same forward pass.
 
-Up to three sources score the labels: the model's own preference, a discriminant on the probe
-tokens, and one on the sentence embedding. They are weighed on leave-one-out scores, and the
+Several sources score the labels: the model's own preference, and discriminants on the probe
+tokens and on the sentence embedding. They are weighed on leave-one-out scores, and the
 weighted sum is again a single A and b.
 """
 
@@ -34,7 +34,7 @@ def fit_wide(data: FitData) -> Fit:
     known, all_targets = np.unique([*targets, *np.flatnonzero(is_named)], return_inverse=True)
 
     preference = _model_preference(rows.features("probe"), data.first_probe, tunes)
-    sources = [preference]
+    sources: list[tuple[FeatureKind, LinearScores]] = [("probe", preference)]
     for kind in kinds:
         features = rows.features(kind)
         if data.names:
@@ -42,14 +42,19 @@ def fit_wide(data: FitData) -> Fit:
         learned = fit_discriminant(
             features, all_targets, tunes, choose_shrinkage=len(tunes) >= FEWEST_ROWS_TO_CHOOSE
         )
-        sources.append(_standardised(learned, known, features, preference, kind == "probe"))
+        sources += [
+            (kind, _standardised(each, known, features, preference, kind == "probe"))
+            for each in learned
+        ]
 
-    left_out = np.stack([source.left_out for source in sources], axis=-1)
+    left_out = np.stack([source.left_out for _, source in sources], axis=-1)
     learns_bias = np.bincount(targets[tunes], minlength=data.label_count) > 0
     weights, bias = _weigh(left_out, targets[tunes], learns_bias)
-    blocks = [weight * source.weights for weight, source in zip(weights, sources, strict=True)]
-    A = np.hstack([blocks[0] + blocks[1], *blocks[2:]])
-    b = bias + weights @ np.array([source.offsets for source in sources])
+    blocks: dict[FeatureKind, Floats] = {}
+    for weight, (kind, source) in zip(weights, sources, strict=True):
+        blocks[kind] = blocks.get(kind, 0) + weight * source.weights
+    A = np.hstack(list(blocks.values()))
+    b = bias + weights @ np.array([source.offsets for _, source in sources])
 
     scores = np.full((len(targets), data.label_count), -np.log(data.label_count))
     scores[tunes] = log_softmax(left_out @ weights + bias, axis=1)
