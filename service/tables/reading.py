@@ -2,6 +2,7 @@
 
 import csv
 import json
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -56,15 +57,17 @@ class Table:
         for record in self.records():
             values = {f: record.cells[place] for f, place in places.items() if place is not None}
             # One blank among several fields is a value. Anything else that is blank is missing.
-            keeps_blanks = texts if not all(is_blank(values[field]) for field in texts) else set()
-            yield (
-                record,
-                {
-                    field: "" if value is None else value
-                    for field, value in values.items()
-                    if field in keeps_blanks or not is_blank(value)
-                },
-            )
+            given = {field: value for field, value in values.items() if not is_blank(value)}
+            if given.keys() & texts:
+                given |= {field: _tidy(values[field]) for field in texts}
+            yield record, given
+
+
+def _tidy(cell: Any) -> Any:
+    """Without the differences that a sheet does not show, but that a model would read."""
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
+    return "" if cell is None else cell
 
 
 def columns_for(fields: Sequence[str], text_column: str | None) -> dict[str, str]:
