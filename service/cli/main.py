@@ -1,5 +1,6 @@
 """The list of commands, and what becomes of their errors."""
 
+import io
 import sys
 
 import typer
@@ -29,6 +30,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not have a text's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (LincError, ServiceError, OSError) as error:
