@@ -32,6 +32,8 @@ from service.workflows.version import Version
 
 NEED_LABELS = {"linc", "wide"}
 NEED_ROWS = {"batch", "prototypical"}
+# Rows x epochs x (labels squared + 1000): some minutes, during which other fits would wait.
+MOST_LINC_WORK = 10**9
 
 
 @dataclass
@@ -152,7 +154,7 @@ def _draft(
                 "out. Keep that label, or correct or erase its rows.",
             )
     probing_set = _probing_set(request, names)
-    _check_method(settings, bool(rows), bool(probing_set))
+    _check_method(settings, len(rows), len(verbalizers), bool(probing_set))
     warnings = dropped_columns([*request.examples, *(given or [])], names)
     return Draft(task, settings, verbalizers, rows, demonstrations, probing_set, warnings)
 
@@ -183,14 +185,21 @@ def _probing_set(
     return [fields_of(row, names, f"probing_set[{i}]") for i, row in enumerate(request.probing_set)]
 
 
-def _check_method(settings: TaskSettings, has_examples: bool, has_probing_set: bool) -> None:
+def _check_method(settings: TaskSettings, rows: int, labels: int, has_probing_set: bool) -> None:
     if settings.method != "linc" and settings.method_options != MethodOptions():
         raise InvalidInput(
             "invalid_method_options", "`method_options` are for `linc`. Set `method` to it."
         )
-    if not has_examples and (settings.method in NEED_LABELS or settings.ordering == "validation"):
+    epochs = settings.method_options.epochs or 5
+    if settings.method == "linc" and rows * epochs * (labels**2 + 1000) > MOST_LINC_WORK:
+        raise InvalidInput(
+            "fit_too_large",
+            f"`linc` would take too long on {rows} rows with {labels} labels. "
+            "Use `wide`, or fewer rows or `epochs`.",
+        )
+    if not rows and (settings.method in NEED_LABELS or settings.ordering == "validation"):
         raise no_examples()
-    if not has_examples and not has_probing_set and settings.method in NEED_ROWS:
+    if not rows and not has_probing_set and settings.method in NEED_ROWS:
         raise InvalidInput(
             "no_examples", f"`{settings.method}` needs rows: send `examples` or a `probing_set`."
         )
