@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, TTLCache
@@ -33,6 +34,7 @@ class Loaded:
     revision: int
     size: int
     checked_at: float = -np.inf
+    policies: LRUCache[Any, Any] = field(default_factory=lambda: LRUCache(32))
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 

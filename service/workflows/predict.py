@@ -56,7 +56,10 @@ async def predict(
     loaded = await context.catalogue.load(options.task, options.version, fresh=False)
     await context.catalogue.check_model(loaded)
     version = loaded.version
-    policy, warnings = _policy(loaded, options)
+    terms = options.top_k, options.target_precision, options.confidence_level, options.coverage
+    if terms not in loaded.policies:
+        loaded.policies[terms] = _policy(loaded, options)
+    policy, warnings = loaded.policies[terms]
 
     predictions = [EMPTY_PREDICTION | {"id": _id_of(value)} for value in inputs]
     readable, rows = [], []
