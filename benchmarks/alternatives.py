@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -32,11 +33,11 @@ def fit_head(model: Any, rows: Rows) -> None:
     model.model_head.fit(model.encode(texts(rows)), [row["label"] for row in rows])
 
 
-def fit_setfit(model: Any, rows: Rows) -> None:
+def fit_setfit(model: Any, rows: Rows, iterations: int) -> None:
     examples = Dataset.from_dict({"text": texts(rows), "label": [row["label"] for row in rows]})
     with TemporaryDirectory() as folder:
         arguments = TrainingArguments(
-            folder, num_iterations=10, report_to="none", save_strategy="no"
+            folder, num_iterations=iterations, report_to="none", save_strategy="no"
         )
         Trainer(model, arguments, train_dataset=examples).train()
 
@@ -54,9 +55,13 @@ def measure(fit: Callable[[Any, Rows], None], rows: DataSet) -> list[float]:
     return [*accuracy_and_ece(predictions, rows.test), seconds]
 
 
-def main(data: Path) -> None:
+def main(data: Path, iterations: int = 10) -> None:
     table = []
-    for title, fit in (("logistic regression", fit_head), ("SetFit", fit_setfit)):
+    fits: dict[str, Callable[[Any, Rows], None]] = {
+        "logistic regression": fit_head,
+        "SetFit": partial(fit_setfit, iterations=iterations),
+    }
+    for title, fit in fits.items():
         results = np.array(
             [measure(fit, DataSet(data / "paper" / n)) for n in progress(PAPER_SETS)]
         )

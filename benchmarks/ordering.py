@@ -24,9 +24,16 @@ def accuracy(service: Embedded, rows: DataSet, orders: list[Rows], parts: int) -
     return float(np.mean([trial.accuracy for trial in trials]))
 
 
-def main(data: Path, name: str = "sst2", full: bool = False) -> None:
+def main(data: Path, full: bool = False) -> None:
     """With --full every order reads every test row, which takes three times as long."""
-    rows = DataSet(data / "ordering" / name)
+    rows = DataSet(data / "ordering" / "sst2")
+    # That folder's own pool labels every row negative, so demonstrations come from the other.
+    tested = {row["text"] for row in rows.test}
+    pool = [
+        row | {"label": row["label"].lower()}
+        for row in DataSet(data / "paper" / "sst2").pool
+        if row["text"] not in tested
+    ]
     table = []
     with embedded(GPT2) as service:
         for seed in progress(range(DEMONSTRATION_SETS)):
@@ -34,7 +41,7 @@ def main(data: Path, name: str = "sst2", full: bool = False) -> None:
             shown = [
                 row
                 for label in rows.task["labels"]
-                for row in draw([row for row in rows.pool if row["label"] == label], 2)
+                for row in draw([row for row in pool if row["label"] == label], 2)
             ]
             options = rows.paper_prompt() | {"demonstrations": shown, "probing_set": "generate"}
             rankings = [
