@@ -7,22 +7,26 @@ from torch import nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from service.backends.local import attention
+
+TOKENS_PER_HEAD_PIECE = 1024
+
 
 class SelectableHead(nn.Module):
     """An output layer that computes only the tokens in `selected`, when that is set."""
 
     def __init__(self, head: nn.Linear) -> None:
         super().__init__()
-        self.weight = head.weight
+        self.weight: Any = head.weight
         self.bias: nn.Parameter | None = head.bias
         self.selected: torch.Tensor | None = None
 
     def forward(self, hidden: torch.Tensor) -> torch.Tensor:
-        if self.selected is None:
-            return nn.functional.linear(hidden, self.weight, self.bias)
-        # So few rows are cheap in float32, and bfloat16 would round large logits to halves.
-        bias = None if self.bias is None else self.bias[self.selected].float()
-        return nn.functional.linear(hidden.float(), self.weight[self.selected].float(), bias)
+        tokens = slice(None) if self.selected is None else self.selected
+        # In float32, a piece at a time: bfloat16 would round large logits to halves.
+        hidden, pieces = hidden.float(), self.weight[tokens].split(TOKENS_PER_HEAD_PIECE)
+        logits = torch.cat([hidden @ piece.float().T for piece in pieces], dim=-1)
+        return logits if self.bias is None else logits + self.bias[tokens]
 
 
 class PrepackedLinear(nn.Module):
@@ -60,6 +64,8 @@ def speed_up(model: Any) -> None:
         elif prepack and type(layer) in {nn.Linear, Conv1D}:
             weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
             body.set_submodule(name, PrepackedLinear(weight, layer.bias))
+    if prepack:
+        model.set_attn_implementation(attention.NAME)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

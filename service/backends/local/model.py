@@ -11,9 +11,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 from transformers.utils.logging import disable_progress_bar
 from transformers.utils.peft_utils import find_adapter_config_file
 
+from service.backends.local.attention import LayerStates
 from service.backends.local.layers import SelectableHead, has_fast_bfloat16, speed_up
 from service.backends.local.packing import (
-    LayerStates,
     Row,
     TokenIds,
     packed_logits,

@@ -11,8 +11,13 @@ from typing import Any
 import torch
 from transformers import DynamicCache
 
+from service.backends.local import attention
+from service.backends.local.attention import LayerStates
+
 TokenIds = tuple[int, ...]
-LayerStates = list[tuple[torch.Tensor, torch.Tensor]]
+
+# Finite, even in float16, so that a row which sees none of the prefix has a normaliser for it.
+HIDDEN = -60_000.0
 
 
 @dataclass(frozen=True)
@@ -69,18 +74,22 @@ def packed_logits(model: Any, states: LayerStates, rows: Sequence[Row]) -> torch
             sees_own[index] |= sees_own[parent]
     sees_prefix = torch.arange(prefix_length) < torch.tensor(shared)[:, None]
     sees = torch.cat([sees_prefix, torch.from_numpy(sees_own)], dim=1)
-    mask = torch.zeros(sees.shape, dtype=model.dtype).masked_fill_(~sees, -torch.inf)
+    mask = torch.zeros(sees.shape, dtype=model.dtype).masked_fill_(~sees, HIDDEN)
 
-    cache = DynamicCache()
-    for layer, (keys, values) in enumerate(states):
-        cache.update(keys, values, layer)
+    options: dict[str, Any]
+    if model.config._attn_implementation == attention.NAME:
+        starts = [index for index, parent in enumerate(parents) if parent < 0]
+        options = {"split": attention.Split.of(states, mask, starts), "use_cache": False}
+    else:
+        options = {"cache": DynamicCache(), "use_cache": True}
+        for layer, (keys, values) in enumerate(states):
+            options["cache"].update(keys, values, layer)
     output = model(
         input_ids=torch.tensor([ids], device=model.device),
         position_ids=torch.tensor([positions], device=model.device),
         attention_mask=mask[None, None].to(model.device),
-        cache=cache,
-        use_cache=True,
         logits_to_keep=torch.tensor(answers, device=model.device),
+        **options,
     )
     logits: torch.Tensor = output.logits[0].float()
     return logits
