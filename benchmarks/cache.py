@@ -18,7 +18,7 @@ ROWS_AT_ONCE = 100
 class CachedBackend(LocalBackend):
     """Stores the whole vocabulary after each prompt (200 kB), so any probes can be looked up."""
 
-    def __init__(self, name: str, dtype: str = "float32") -> None:
+    def __init__(self, name: str, dtype: str) -> None:
         super().__init__(name, device="auto", dtype=dtype, cached_prefixes=32)
         folder = user_cache_path("linc-gateway") / "readings" / f"{name.replace('/', '--')}-{dtype}"
         self._cache = Cache(folder, eviction_policy="none")

@@ -56,7 +56,7 @@ class Embedded:
 
 
 @contextmanager
-def embedded(model: str, *, embeds: bool = False, dtype: str = "float32") -> Iterator[Embedded]:
+def embedded(model: str, *, embeds: bool = False, dtype: str = "auto") -> Iterator[Embedded]:
     with TemporaryDirectory() as folder, asyncio.Runner() as runner:
         context = Context(
             Settings(database_url=f"sqlite:///{folder}/bench.db"),

@@ -13,101 +13,98 @@ import torch
 import typer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.harness import GPT2, DataSet, Rows, print_table, seconds
+from benchmarks.harness import GPT2, DataSet, print_table, seconds
 from benchmarks.processes import gateway, wait_until
+from service.backends.local.layers import PrepackedLinear
+from service.backends.local.scheduler import TOKENS_PER_BATCH
 from service.client import Client
 
-ROWS, PLAIN_ROWS, CLIENTS = 160, 32, 32
+ROUNDS, ROWS, PLAIN_ROWS, CLIENTS = 4, 64, 8, 32
+PRODUCTS, PRODUCT_SHAPE = 30, (1024, 768, 3072)
 
 
 @torch.inference_mode()
-def plain_transformers(prompts: list[str], labels: list[str]) -> tuple[float, np.ndarray, float]:
-    """Rows a second, the labels' normalised log-probabilities, and the arithmetic for a token."""
-    model: Any = AutoModelForCausalLM.from_pretrained(GPT2, dtype=torch.float32)
-    tokenizer: Any = AutoTokenizer.from_pretrained(GPT2)
-    tokenizer.pad_token = tokenizer.eos_token
+def plain_scores(model: Any, tokenizer: Any, prompts: list[str], labels: list[str]) -> Any:
+    """The labels' normalised log-probabilities, from one padded batch."""
     columns = [tokenizer(" " + label).input_ids[0] for label in labels]
-    scores = []
-
-    def run() -> None:
-        for start in range(0, len(prompts), 8):
-            batch = tokenizer(prompts[start : start + 8], padding=True, return_tensors="pt")
-            last = batch.attention_mask.sum(dim=1) - 1
-            scores.append(model(**batch).logits[torch.arange(len(last)), last][:, columns])
-
-    model(torch.zeros(1, 64, dtype=torch.long))
-    rate = len(prompts) / seconds(run)
-    weights = sum(p.numel() for p in model.transformer.h.parameters() if p.ndim == 2)
-    return rate, torch.cat(scores).log_softmax(dim=1).numpy(), 2.0 * weights
+    batch = tokenizer(prompts, padding=True, return_tensors="pt")
+    last = batch.attention_mask.sum(dim=1) - 1
+    return model(**batch).logits[torch.arange(len(last)), last][:, columns].log_softmax(dim=1)
 
 
-def matrix_product_rate() -> float:
-    """The best of torch's two libraries, in operations a second."""
-    left, right = torch.randn(1024, 768), torch.randn(3072, 768)
-    packed = right.to_mkldnn(), left.to_mkldnn()
-    products: list[Callable[[], object]] = [
-        lambda: left @ right.T,
-        lambda: torch.nn.functional.linear(packed[1], packed[0]),
-    ]
-    return 2 * 1024 * 768 * 3072 / min(seconds(product) for product in products * 15)
+@torch.inference_mode()
+def seconds_an_operation(dtype: str) -> float:
+    """The better of a plain and a prepacked matrix product, each kept up for a while."""
+    rows, depth, columns = PRODUCT_SHAPE
+    left, right = (torch.randn(size, depth).to(getattr(torch, dtype)) for size in (rows, columns))
+    packed = PrepackedLinear(right, None)
+    products: list[Callable[[], object]] = [lambda: left @ right.T, lambda: packed(left)]
+    took = min(np.median([seconds(product) for _ in range(PRODUCTS)]) for product in products)
+    return float(took) / (2 * rows * depth * columns)
 
 
-def throughput(client: Client, reviews: DataSet) -> list[list[Any]]:
-    sets = reviews.task["demonstration_sets"]
-    options = reviews.paper_prompt() | {"demonstrations": sets[0] + sets[1]}
-    prompt = client.calibrate("wide", reviews.pool[:30], method="wide", **options).prompt
-    rows: Rows = reviews.test[:ROWS]
-    client.predict("wide", ["warm up"])
-    rate = ROWS / seconds(lambda: client.predict("wide", rows))
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        crowd = ROWS / seconds(lambda: list(pool.map(lambda r: client.predict("wide", [r]), rows)))
-
-    prompts = [prompt.replace("{text}", row["text"]) for row in rows]
-    labels = sorted(reviews.task["labels"])
-    plain, expected, per_token = plain_transformers(prompts[:PLAIN_ROWS], labels)
-    answers = client.predict("wide", rows[:PLAIN_ROWS]).predictions
-    found = np.log([list(row.raw.probabilities.values()) for row in answers if row.raw])
-    tokenizer: Any = AutoTokenizer.from_pretrained(GPT2)
-    own = np.mean([len(tokenizer(f" {row['text']}\nSentiment:").input_ids) for row in rows])
-    limit = matrix_product_rate() / (own * per_token)
-
+def slowest_wait_during_a_batch(client: Client, reviews: DataSet) -> float:
     job = client.request("POST", "/batches", json={"task": "wide", "inputs": reviews.pool}).json()
     wait_until(lambda: client.request("GET", f"/jobs/{job['id']}").json()["status"] == "running")
     waits = []
-    for index, row in enumerate(rows[:15]):
+    for index in range(10):
         time.sleep(0.07 * index)
-        waits.append(seconds(partial(client.predict, "wide", [row])))
+        waits.append(seconds(partial(client.predict, "wide", ["dull"])))
     client.request("DELETE", f"/jobs/{job['id']}")
+    return max(waits)
+
+
+def throughput(client: Client, reviews: DataSet, dtype: str) -> list[list[Any]]:
+    sets = reviews.task["demonstration_sets"]
+    options = reviews.paper_prompt() | {"demonstrations": sets[0] + sets[1]}
+    prompt = client.calibrate("wide", reviews.pool[:30], method="wide", **options).prompt
+    model: Any = AutoModelForCausalLM.from_pretrained(GPT2, dtype=torch.float32)
+    tokenizer: Any = AutoTokenizer.from_pretrained(GPT2)
+    tokenizer.pad_token = tokenizer.eos_token
+    rows = reviews.test[:ROWS]
+    prompts = [prompt.replace("{text}", row["text"]) for row in rows[:PLAIN_ROWS]]
+    plain = partial(plain_scores, model, tokenizer, prompts, sorted(reviews.task["labels"]))
+    answers = client.predict("wide", rows[:PLAIN_ROWS]).predictions
+    found = np.log([list(row.raw.probabilities.values()) for row in answers if row.raw])
+    difference = np.abs(found - plain().numpy()).max()
+
+    tokens = np.mean([len(tokenizer(f" {row['text']}\nSentiment:").input_ids) for row in rows])
+    weights = sum(p.numel() for p in model.transformer.h.parameters() if p.ndim == 2)
+    # Seconds a row. Taking turns keeps a machine's changing speed out of the ratios.
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        turns = [
+            [
+                seconds(lambda: client.predict("wide", rows)) / ROWS,
+                seconds_an_operation(dtype) * 2 * weights * tokens,
+                seconds(lambda: list(pool.map(lambda r: client.predict("wide", [r]), rows))) / ROWS,
+                seconds(plain) / PLAIN_ROWS,
+            ]
+            for _ in range(ROUNDS)
+        ]
+    ours, limit, crowd, theirs = np.mean(turns, axis=0)
+    model_batch = ours * TOKENS_PER_BATCH["cpu"] / tokens
+    wait = slowest_wait_during_a_batch(client, reviews)
     return [
-        ["rows a second", rate],
-        ["against plain batched transformers", rate / plain],
-        ["share of the processor's limit", rate / limit],
-        ["32 clients of one row, against one large request", crowd / rate],
-        ["largest log-probability difference", f"{np.abs(found - expected).max():.1e}"],
-        [
-            "slowest one-row /predict during a batch, in model batches",
-            max(waits) * rate * own / 384,
-        ],
+        ["rows a second", 1 / ours],
+        ["against plain batched transformers", theirs / ours],
+        ["share of the processor's limit", limit / ours],
+        ["32 clients of one row, against one large request", f"{ours / crowd:.2f}"],
+        ["largest log-probability difference", f"{difference:.1e}"],
+        ["slowest one-row /predict during a batch, in model batches", wait / model_batch],
     ]
 
 
-def main(data: Path) -> None:
+def main(data: Path, dtype: str = "float32") -> None:
     with TemporaryDirectory() as folder:
-        database = f"sqlite:///{folder}/bench.db"
-        with gateway(model=GPT2, dtype="float32", database_url=database) as server:
-            lines = throughput(Client(server.url), DataSet(data / "paper" / "sst2"))
-        with gateway(database_url=database) as server, Client(server.url) as client:
+        settings = {"dtype": dtype, "database_url": f"sqlite:///{folder}/bench.db"}
+        with gateway(model=GPT2, **settings) as server, Client(server.url) as client:
+            lines = throughput(client, DataSet(data / "paper" / "sst2"), dtype)
+        with gateway(**settings) as server, Client(server.url) as client:
             short = DataSet(data / "paper" / "trec").pool[:100]
             calibrating = seconds(lambda: client.calibrate("short", short))
-            client.predict("short", ["warm up"])
             predicting = seconds(lambda: client.predict("short", short))
-    lines.append(
-        [
-            "default model: calibrating 100 short rows, against predicting them",
-            calibrating / predicting,
-        ]
-    )
-    print_table(["", "ratio"], lines)
+    lines.append(["calibrating 100 short rows, against predicting them", calibrating / predicting])
+    print_table(["", dtype], lines)
 
 
 if __name__ == "__main__":
