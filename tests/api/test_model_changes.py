@@ -1,0 +1,79 @@
+"""A backend that fails, or that comes to serve another model."""
+
+import time
+
+import pytest
+
+from benchmarks.harness import EMBEDDER
+from service.backends.factory import create_backend
+from service.backends.local.backend import LocalBackend
+from service.backends.local.embedder import LocalEmbedder
+from service.settings import Settings
+from tests.support import MODEL, TICKETS, calibrate, job_when, ok, predict, refused, serving
+
+ONE_ROW = {"task": "t", "inputs": ["a"]}
+
+
+@pytest.fixture
+def remote(instant, sqlite_url):
+    backend = create_backend(Settings(backend="vllm", backend_url=f"{instant.url}/v1"))
+    limits = {"max_queued_jobs": 1, "job_retention_hours": 1 / 3600, "worker_timeout_seconds": 2}
+    with serving(backend, sqlite_url, model_check_seconds=0, **limits) as client:
+        calibrate(client, "t")
+        yield client
+
+
+@pytest.mark.parametrize("change", [{"weights": 1}, {"name": "successor"}])
+def test_a_changed_model_is_refused_until_refitted(remote, instant, change):
+    instant.http.post("/fault", json=change)
+    assert "/tasks/t/examples" in refused(
+        remote.post("/predict", json=ONE_ROW), 409, "model_changed"
+    )
+    refitted = ok(remote.post("/tasks/t/examples", json={}))
+    assert refitted["usage"]["prompts"] > refitted["metrics"]["examples"]
+    assert predict(remote, "t", ["a"])["version"] == 2
+    refused(remote.put("/tasks/t/active", json={"version": 1}), 409, "model_changed")
+
+
+def test_a_backend_that_fails_halfway_stores_nothing(remote, instant):
+    instant.http.post("/fault", json={"mode": "garbage", "after": 2})
+    body = {"task": "t", "examples": TICKETS}
+    refused(remote.post("/calibrate", json=body), 502, "backend_bad_reply")
+    key = {"Idempotency-Key": "k"}
+    refused(remote.post("/calibrate", json=body, headers=key), 502, "backend_bad_reply")
+    instant.http.post("/fault", json={})
+    assert (
+        len(ok(remote.get("/tasks/t"))["versions"]) == predict(remote, "t", ["a"])["version"] == 1
+    )
+    assert ok(remote.post("/calibrate", json=body, headers=key))["version"] == 2
+
+
+def test_an_outage_pauses_a_job_which_fills_the_queue_and_later_expires(remote, instant):
+    instant.http.post("/fault", json={"mode": "garbage"})
+    job = ok(remote.post("/batches", json=ONE_ROW), 202)
+    assert job_when(remote, job["id"], lambda now: now["paused_by"])["status"] == "running"
+    full = remote.post("/batches", json=ONE_ROW)
+    refused(full, 503, "queue_full")
+    assert full.headers["Retry-After"]
+    instant.http.post("/fault", json={})
+    job_when(remote, job["id"], lambda now: now["status"] == "succeeded")
+    time.sleep(1)
+    refused(remote.get(f"/jobs/{job['id']}"), 404, "unknown_job")
+
+
+def test_bfloat16_is_no_false_alarm_but_a_missing_embedder_is_a_true_one(backend, sqlite_url):
+    with serving(backend, sqlite_url) as api:
+        calibrate(api, "t", TICKETS[:8])
+    halved = LocalBackend(MODEL, device="cpu", dtype="bfloat16", cached_prefixes=1)
+    with serving(halved, sqlite_url) as api:
+        assert predict(api, "t", ["a"])["predictions"][0]["label"]
+    with serving(backend, sqlite_url, LocalEmbedder(EMBEDDER, "cpu")) as api:
+        assert (
+            calibrate(api, "t", TICKETS[:40], shots=0)["metrics"]["calibrated"]["accuracy"] > 0.75
+        )
+        features = ok(api.get("/tasks/t/versions/2/parameters"))["features"]
+        assert sum(feature["kind"] == "embedding" for feature in features) == 384
+    with serving(backend, sqlite_url) as api:
+        assert "LINC_EMBEDDING_MODEL" in refused(
+            api.post("/predict", json=ONE_ROW), 409, "model_changed"
+        )

@@ -1,0 +1,148 @@
+"""The embedded backend's fast path is right, or is not taken."""
+
+import asyncio
+
+import numpy as np
+import pytest
+import torch
+from peft import LoraConfig, PromptTuningConfig, get_peft_model
+from tokenizers.processors import TemplateProcessing
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from service.backends.local.backend import LocalBackend
+from service.backends.protocol import Prompts, Wanted, is_bulk_work
+from tests.support import MODEL, TEMPLATE, TICKETS, calibrate, predict, serving
+
+TINY = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "vocab_size": 50257,
+    "initializer_range": 0.2,
+    "pad_token_id": 0,
+}
+GROUPED = {"num_key_value_heads": 2, "intermediate_size": 64, "head_dim": 8}
+FAMILIES = {
+    "gpt2": {},
+    "llama": GROUPED,
+    "qwen2": GROUPED,
+    "qwen3": GROUPED,
+    "mistral": GROUPED | {"sliding_window": 28},
+    "gemma2": GROUPED | {"sliding_window": 28, "final_logit_softcapping": 2.0},
+    "phi3": {"intermediate_size": 64},
+    "gpt_neox": {"intermediate_size": 64},
+    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 28},
+    "opt": {"ffn_dim": 64, "word_embed_proj_dim": 32, "init_std": 0.2},
+    "bloom": {},
+    "mpt": {},
+    "falcon": {"alibi": True},
+    "mamba": {},
+}
+PREFIX = "Text: one two three\nLabel: a\n\nText: "
+QUERIES = ["short\nLabel:", "", "a much longer text, " * 14 + "\nLabel:", "other words\nLabel:"]
+WANTED = [Wanted((5, 900, 7)), Wanted((11,), (5,)), Wanted((12, 13), (5, 11))]
+
+
+def load(folder):
+    return LocalBackend(str(folder), device="cpu", dtype="float32", cached_prefixes=1)
+
+
+def save_tiny(folder, family):
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_config(
+        AutoConfig.for_model(family, **TINY, **FAMILIES[family])
+    )
+    model.save_pretrained(folder)
+    tokenizer = AutoTokenizer.from_pretrained(MODEL)
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        single="<|endoftext|> $A", special_tokens=[("<|endoftext|>", 50256)]
+    )
+    tokenizer.save_pretrained(folder)
+    return model.eval(), AutoTokenizer.from_pretrained(folder)
+
+
+@torch.inference_mode()
+def plain(model, tokenizer, text):
+    ids = tokenizer(text).input_ids
+    scores = (model(input_ids=torch.tensor([[*ids, *w.after]])).logits[0, -1] for w in WANTED)
+    return torch.cat(
+        [s.log_softmax(0)[list(w.tokens)] for s, w in zip(scores, WANTED, strict=True)]
+    )
+
+
+def assert_reads_like(backend, model, tokenizer):
+    for queries in (QUERIES, QUERIES[::3]):  # with and without a row past the sliding window
+        expected = np.array([plain(model, tokenizer, PREFIX + query) for query in queries])
+        prompts = Prompts(PREFIX, queries)
+        found = asyncio.run(backend.read("", prompts, WANTED)).log_probabilities
+        np.testing.assert_allclose(found, expected, atol=1e-3)
+        shifted = asyncio.run(backend.read("", prompts, WANTED[:1], normalised=False))
+        assert np.ptp(shifted.log_probabilities - expected[:, :3], axis=1).max() < 1e-3
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_family_reads_like_plain_transformers(tmp_path, caplog, family):
+    model, tokenizer = save_tiny(tmp_path, family)
+    assert_reads_like(load(tmp_path), model, tokenizer)
+    assert ("will be slow" in caplog.text) == (family in {"bloom", "mpt", "falcon", "mamba"})
+
+
+@pytest.mark.parametrize(
+    "adapter",
+    [
+        LoraConfig(task_type="CAUSAL_LM", r=4),
+        PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=4),
+    ],
+    ids=["lora", "soft prompt"],
+)
+def test_a_trained_adapter_is_the_model(tmp_path, sqlite_url, adapter):
+    _, tokenizer = save_tiny(tmp_path / "base", "llama")
+    model = get_peft_model(AutoModelForCausalLM.from_pretrained(tmp_path / "base"), adapter)
+    before = plain(model, tokenizer, PREFIX)
+    ids = torch.tensor([tokenizer(PREFIX).input_ids])
+    optimiser = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], lr=0.05)
+    for _ in range(5):
+        optimiser.zero_grad()
+        model(input_ids=ids, labels=ids).loss.backward()
+        optimiser.step()
+    model.eval().save_pretrained(tmp_path / "adapter")
+    assert (plain(model, tokenizer, PREFIX) - before).abs().max() > 0.05
+
+    backend = load(tmp_path / "adapter")
+    assert_reads_like(backend, model, tokenizer)
+    with serving(backend, sqlite_url) as api:
+        assert calibrate(api, "t", TICKETS[:8], template=TEMPLATE)["model"].endswith("adapter")
+        assert predict(api, "t", ["a"])["predictions"][0]["label"]
+
+
+def test_a_prediction_waits_for_one_batch_of_bulk_work_and_shares_the_next(backend, monkeypatch):
+    batches, scores = [], backend._model.scores
+
+    def counted(prefix, rows, only):
+        batches.append(len(rows))
+        return scores(prefix, rows, only)
+
+    async def read(texts, bulk=False):
+        is_bulk_work.set(bulk)
+        await backend.read("", Prompts(PREFIX, texts), WANTED[:1])
+
+    async def both():
+        bulk = asyncio.create_task(read(["word " * 150] * 8, bulk=True))
+        while not batches:  # noqa: ASYNC110
+            await asyncio.sleep(0.001)
+        await asyncio.gather(*(read([f"text {number}"]) for number in range(5)))
+        await bulk
+
+    monkeypatch.setattr(backend._model, "scores", counted)
+    asyncio.run(both())
+    assert batches == [2, 5, 2, 2, 2]
+
+
+def test_bfloat16_does_not_round_large_logits(backend):
+    halved = LocalBackend(MODEL, device="cpu", dtype="bfloat16", cached_prefixes=1)
+    prompts, wanted = Prompts(PREFIX, QUERIES), [Wanted(tuple(range(3000)))]
+    exact, found = (
+        asyncio.run(each.read("", prompts, wanted)).log_probabilities for each in (backend, halved)
+    )
+    assert len(np.unique(found[0])) > 2000
+    assert np.abs(found - exact).mean() < 0.1

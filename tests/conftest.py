@@ -1,0 +1,67 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from benchmarks.processes import instant_server
+from service.backends.local.backend import LocalBackend
+from tests.postgres import Postgres
+from tests.support import MODEL, serving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("LINC_")]:
+    del os.environ[name]
+
+
+def pytest_addoption(parser):
+    for server in ("vllm", "llamacpp"):
+        parser.addoption(f"--{server}-url", help="Test against this server, not its recording.")
+    parser.addoption("--record", action="store_true", help="Save those servers' replies.")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    cluster = Postgres()
+    yield cluster
+    cluster.remove()
+
+
+@pytest.fixture(scope="session")
+def backend():
+    return LocalBackend(MODEL, device="cpu", dtype="float32", cached_prefixes=8)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def new_database(request, tmp_path_factory):
+    """Makes an empty database of each kind in turn."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_database
+    return lambda: f"sqlite:///{tmp_path_factory.mktemp('database')}/linc.db"
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path}/linc.db"
+
+
+@pytest.fixture(scope="module")
+def api(backend, new_database):
+    with serving(backend, new_database(), batch_chunk_rows=4) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def instant_process():
+    with instant_server() as server:
+        yield server
+
+
+@pytest.fixture
+def instant(instant_process):
+    """The stand-in model server, free of faults."""
+    yield instant_process
+    if instant_process.process.poll() is not None:
+        instant_process.restart()
+    instant_process.http.post("/fault", json={})

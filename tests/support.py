@@ -1,0 +1,103 @@
+"""Rows and helpers that many tests share."""
+
+import csv
+import json
+import os
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+import uvicorn
+from sqlalchemy import MetaData
+
+from benchmarks.processes import ROOT, free_port, wait_until
+from service.api.app import create_app
+from service.settings import Settings
+from service.store.database import connect
+
+FIXTURES = Path(__file__).parent / "fixtures"
+MODEL = "distilbert/distilgpt2"
+TEMPLATE = "Ticket: {text}\nTeam: {label}"
+
+with (ROOT / "examples" / "tickets.csv").open() as file:
+    TICKETS = [{"id": f"r{index}", **row} for index, row in enumerate(csv.DictReader(file))]
+
+
+def missing(part):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{part} is not installed")
+
+
+@contextmanager
+def serving(backend, database_url, embedder=None, **settings):
+    """The service on a thread of this process, and a client for it. One at a time."""
+    app = create_app(Settings(database_url=database_url, **settings), backend, embedder)
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(app, port=port, log_level="warning"))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        wait_until(lambda: server.started or not thread.is_alive())
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client:
+            client.database_url = database_url
+            yield client
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def ok(reply, status=200):
+    assert reply.status_code == status, reply.text
+    return reply.json() if reply.content else None
+
+
+def refused(reply, status, code):
+    assert (reply.status_code, reply.json().get("code")) == (status, code), reply.text
+    assert reply.headers["content-type"] == "application/problem+json"
+    return reply.json()["detail"]
+
+
+def calibrate(api, task, examples=TICKETS[:16], **options):
+    return ok(api.post("/calibrate", json={"task": task, "examples": examples, **options}))
+
+
+def predict(api, task, inputs, **options):
+    return ok(api.post("/predict", json={"task": task, "inputs": inputs, **options}))
+
+
+def probabilities(api, task, inputs, **options):
+    return [row["probabilities"] for row in predict(api, task, inputs, **options)["predictions"]]
+
+
+def warning_codes(answer):
+    return {warning["code"] for warning in answer["warnings"]}
+
+
+def job_when(api, job_id, condition):
+    return wait_until(lambda: condition(job := api.get(f"/jobs/{job_id}").json()) and job)
+
+
+def finished(api, job_id):
+    return job_when(api, job_id, lambda job: job.get("expires_at"))
+
+
+def results(api, job_id, **query):
+    lines = api.get(f"/jobs/{job_id}/results", params=query).text.split("\n")[:-1]
+    return [json.loads(line) for line in lines]
+
+
+def everything_stored(database_url):
+    """Every row of every table, the job engine's included, as text."""
+    engine, tables = connect(database_url), MetaData()
+    tables.reflect(engine)
+    if engine.dialect.name == "postgresql":
+        tables.reflect(engine, schema="dbos")
+    with engine.connect() as connection:
+        rows = [
+            tuple(row)
+            for table in tables.tables.values()
+            for row in connection.execute(table.select())
+        ]
+    engine.dispose()
+    return str(rows)

@@ -1,0 +1,101 @@
+"""What users stored, and the programs they wrote, keep working.
+
+`fixtures/release-1` was written by `python -m tests.write_release`. Never change it: add another.
+"""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from service.backends.factory import create_backend
+from service.settings import Settings
+from service.store.database import connect, migrate
+from service.store.tables import metadata
+from tests.support import FIXTURES, TICKETS, finished, ok, probabilities, results, serving
+
+RELEASES = sorted(FIXTURES.glob("release-*"))
+BOUNDS = {
+    "maxLength": 1,
+    "maxItems": 1,
+    "maximum": 1,
+    "minLength": -1,
+    "minItems": -1,
+    "minimum": -1,
+}
+
+
+def test_an_empty_database_migrates_to_the_declared_tables(new_database):
+    engine = connect(new_database())
+    migrate(engine)
+    with engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def assert_contains(now, then):
+    """Everything in `then` is still there, with the same value."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_contains(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_contains(*pair)
+    else:
+        assert now == (pytest.approx(then, abs=1e-6) if isinstance(then, float) else then)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_released_database_opens_whole(release, new_database, instant, request):
+    url = new_database()
+    kind = "sqlite" if url.startswith("sqlite") else "postgres"
+    dump = gzip.decompress((release / f"{kind}.sql.gz").read_bytes())
+    if kind == "sqlite":
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
+            connection.executescript(dump.decode())
+    else:
+        request.getfixturevalue("postgres").run("psql", "-v", "ON_ERROR_STOP=1", url, input=dump)
+    expected = json.loads((release / f"{kind}.json").read_text())
+    with serving(create_backend(Settings(backend="vllm", backend_url=instant.url)), url) as api:
+        for method, path, body, answer in expected["calls"]:
+            assert_contains(ok(api.request(method, path, json=body)), answer)
+        assert finished(api, expected["unfinished_job"])["status"] == "succeeded"
+        (row,) = results(api, expected["unfinished_job"])
+        assert [row["probabilities"]] == probabilities(api, "kept", ["hello"])
+        added = ok(api.post("/tasks/kept/examples", json={"examples": TICKETS[-1:]}))
+        assert added["usage"]["prompts"] <= 1 + 3
+
+
+def assert_honours(now, then, place="openapi"):
+    """No route, field, choice or type is gone, and no bound is tighter."""
+    if isinstance(then, dict):
+        for key in then.keys() - {"description", "summary", "title", "examples", "example", "info"}:
+            assert key in now, f"{place}.{key} is gone"
+            if key in BOUNDS and not isinstance(then[key], dict):
+                assert BOUNDS[key] * (now[key] - then[key]) >= 0, f"{place}.{key} is tighter"
+            else:
+                assert_honours(now[key], then[key], f"{place}.{key}")
+        if then.get("additionalProperties") is False:  # a request
+            assert set(now.get("required", [])) <= set(then.get("required", [])), place
+    elif isinstance(then, list) and then and isinstance(then[0], dict):
+        assert len(now) >= len(then), place
+        for pair in zip(now, then, strict=False):
+            assert_honours(*pair, place)
+    elif isinstance(then, list):
+        assert set(then) <= set(now), place
+    else:
+        assert now == then, place
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_released_openapi_document_is_honoured(release, backend, sqlite_url):
+    with serving(backend, sqlite_url) as api:
+        now = ok(api.get("/openapi.json"))
+    then = json.loads((release / "openapi.json").read_text())
+    assert_honours(now, then)
+    del now["components"]["schemas"]["Prediction"]["properties"]["entropy"]
+    with pytest.raises(AssertionError, match="entropy is gone"):
+        assert_honours(now, then)
