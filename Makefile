@@ -1,15 +1,16 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
 
 .PHONY: run test lint
 
 run: .venv/for-running
 	@PATH="$(CURDIR)/$(BIN):$$PATH" scripts/run.sh $(PORT)
 
+# Two workers of one thread each: tests that wait on a process overlap those that run a model.
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/for-development
 	$(BIN)/ruff check

@@ -39,7 +39,7 @@ class LanguageModel:
         self.device = pick_device(device)
         if dtype == "auto":
             dtype = "bfloat16" if has_fast_bfloat16(self.device) else "float32"
-        disable_progress_bar()  # type: ignore[no-untyped-call]
+        disable_progress_bar()
         self._virtual_tokens = 0
         model, tokenizer_name = self._load(name, getattr(torch, dtype))
         self.tokenizer: Any = AutoTokenizer.from_pretrained(tokenizer_name)
@@ -125,7 +125,7 @@ class LanguageModel:
         output = self._model.generate(
             input_ids=torch.tensor(ids, device=self.device),
             attention_mask=torch.tensor(mask, device=self.device),
-            generation_config=GenerationConfig(  # type: ignore[no-untyped-call]
+            generation_config=GenerationConfig(
                 do_sample=True,
                 temperature=PROBING_TEMPERATURE,
                 top_k=PROBING_TOP_K,
