@@ -19,7 +19,9 @@ from service.jobs import desk
 from service.schemas.common import TaskName
 from service.schemas.jobs import Job
 from service.schemas.prediction import BatchRequest, PredictOptions
-from service.tables.reading import columns_for, json_lines, open_table
+from service.tables.formats import json_lines
+from service.tables.reading import open_table
+from service.tables.table import columns_for
 from service.workflows.context import Context
 from service.workflows.predict import UnreadableRow
 

@@ -94,7 +94,7 @@ def predict(
 ) -> None:
     """Label a file's rows, or some texts."""
     from service.cli import files
-    from service.tables.reading import columns_for, open_table, table_of_texts
+    from service.tables.table import columns_for, table_of_texts
 
     source = _source_file(inputs or [])
     if output:
@@ -113,7 +113,7 @@ def predict(
             show.messages.print(_describe(terms.guarantee), soft_wrap=True)
         column_of = columns_for(chosen.fields, text_column)
         if source:
-            table = open_table(source, list(column_of.values()), encoding)
+            table = files.open_and_warn(source, list(column_of.values()), encoding)
         else:
             texts = (
                 inputs

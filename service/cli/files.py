@@ -9,12 +9,21 @@ from typing import Any
 from pydantic import ValidationError
 
 from service.cli.jobs import finished_job
+from service.cli.output import messages
 from service.client import Client
 from service.errors import InvalidInput
 from service.schemas.common import MAX_EXAMPLES, Example
 from service.schemas.prediction import Prediction
-from service.tables.reading import Table, columns_for, open_table
+from service.tables.reading import open_table
+from service.tables.table import Table, columns_for
 from service.tables.writing import WRITTEN_FORMATS, free_name, write_table
+
+
+def open_and_warn(path: Path, columns: Sequence[str], encoding: str | None) -> Table:
+    table = open_table(path, columns, encoding)
+    if table.warning:
+        messages.print(f"Warning: {table.warning}", soft_wrap=True)
+    return table
 
 
 def read_examples(
@@ -26,7 +35,7 @@ def read_examples(
 ) -> list[dict[str, Any]]:
     column_of = columns_for(fields, text_column) | {"label": label_column}
     examples = []
-    for record, values in open_table(path, list(column_of.values()), encoding).inputs(column_of):
+    for record, values in open_and_warn(path, list(column_of.values()), encoding).inputs(column_of):
         if record.problem:
             raise InvalidInput("unreadable_row", record.problem)
         where = f"{path.name}, {record.place}"

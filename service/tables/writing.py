@@ -20,6 +20,7 @@ FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 MAX_SHEET_ROWS = 1_048_576
 MAX_SHEET_CELL_CHARACTERS = 32_767
+LARGEST_EXACT_NUMBER = 10**15
 
 Rows = Iterable[Sequence[Any]]
 
@@ -83,7 +84,7 @@ def _write_workbook(path: Path, rows: Rows) -> None:
     sheet = workbook.create_sheet("predictions")
 
     def cell(value: Any) -> Any:
-        if value is None or isinstance(value, int | float):
+        if value is None or (isinstance(value, int | float) and abs(value) < LARGEST_EXACT_NUMBER):
             return value
         text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", _text(value)))
         text.data_type = "s"
