@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -25,6 +26,9 @@ logger = logging.getLogger(__name__)
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 10.0
 # Waiting mends neither of these.
 LASTING_BACKEND_FAULTS = {"backend_rejected", "backend_unsupported"}
+# About five minutes' worth. A server may never have what a new prompt needs, and the job would hold
+# its place for ever. A batch waits on, because its version has been served before.
+MOST_BAD_REPLIES = 35
 
 
 async def run_request(context: Context, job_id: str) -> None:
@@ -79,15 +83,18 @@ async def _persist(context: Context, job_id: str, work: Callable[[Any], Awaitabl
     is_bulk_work.set(True)
     request_id.set(job_id)
     pause = FIRST_PAUSE_SECONDS
+    faults: Counter[str] = Counter()
     while True:
         with suppress(*DATABASE_OUTAGES):
-            if await _attempt(context, job_id, work):
+            if await _attempt(context, job_id, work, faults):
                 return
         await asyncio.sleep(pause)
         pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
 
-async def _attempt(context: Context, job_id: str, work: Callable[[Any], Awaitable[None]]) -> bool:
+async def _attempt(
+    context: Context, job_id: str, work: Callable[[Any], Awaitable[None]], faults: Counter[str]
+) -> bool:
     store = context.jobs
     try:
         job = await asyncio.to_thread(store.get, job_id, with_request=True)
@@ -105,7 +112,9 @@ async def _attempt(context: Context, job_id: str, work: Callable[[Any], Awaitabl
     except ServiceError as error:
         cause = {"code": error.code, "detail": error.detail}
         passing = isinstance(error, BackendError) and error.code not in LASTING_BACKEND_FAULTS
-        if passing and job["waits_out_outages"]:
+        faults[error.code] += 1
+        hopeless = job["kind"] != "batch" and faults["backend_bad_reply"] > MOST_BAD_REPLIES
+        if passing and job["waits_out_outages"] and not hopeless:
             return not await asyncio.to_thread(store.update, job_id, paused_by=cause)
         failure = cause | {"status": error.status}
     except Exception:

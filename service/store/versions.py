@@ -162,7 +162,7 @@ class VersionStore:
         """Delete the task's versions, rows and jobs."""
         with self._engine.begin() as connection:
             touch_task(connection, task, active_version=None)
-            if not connection.execute(delete(versions).where(versions.c.task == task)).rowcount:
+            statements = (delete(table).where(table.c.task == task) for table in (versions, jobs))
+            if not sum(connection.execute(statement).rowcount for statement in statements):
                 raise unknown_task(task)
-            connection.execute(delete(jobs).where(jobs.c.task == task))
         scrub(self._engine)

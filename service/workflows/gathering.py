@@ -71,7 +71,8 @@ async def gather_readings(
 
     warnings = _label_mass_warnings(plan, fingerprint)
     if unread := [row for row in rows if row.readings is None]:
-        names = [f"the example {row.id!r} ({_opening(row)!r})" for row in unread]
+        # No text: a failed job keeps its error, where an erasure does not reach.
+        names = [f"the example {row.id!r}, of {row.length} characters," for row in unread]
         read = await reader.read_all(plan, [row.fields for row in unread], names, progress)
         warnings += _unshown_label_warnings(plan, read)
         packed = iter(np.hstack([read.rows.labels, read.rows.probes, read.rows.embedding]))
@@ -107,10 +108,6 @@ def _same_readings(parent: Version, plan: ReadingPlan, method: str) -> bool:
     found_probes = parent.novelty is not None
     same = parent.plan.model_dump() == plan.model_dump() | {"probes": parent.plan.probes}
     return same and (found_probes or method not in READS_WIDELY)
-
-
-def _opening(row: Row) -> str:
-    return next(iter(row.fields.values()))[:30]
 
 
 def _unpack(plan: ReadingPlan, fingerprint: Fingerprint, rows: Sequence[Row]) -> Observations:

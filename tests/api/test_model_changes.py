@@ -48,6 +48,16 @@ def test_a_backend_that_fails_halfway_stores_nothing(remote, instant):
     assert ok(remote.post("/calibrate", json=body, headers=key))["version"] == 2
 
 
+def test_a_calibration_does_not_wait_for_ever_on_bad_replies(remote, instant, monkeypatch):
+    monkeypatch.setattr("service.jobs.work.MOST_BAD_REPLIES", 1)
+    instant.http.post("/fault", json={"mode": "garbage"})
+    body, headers = {"task": "new", "examples": TICKETS[:8]}, {"Prefer": "respond-async"}
+    job = ok(remote.post("/calibrate", json=body, headers=headers), 202)["id"]
+    assert job_when(remote, job, lambda now: now["error"])["error"]["code"] == "backend_bad_reply"
+    ok(remote.delete("/tasks/new"), 204)
+    refused(remote.get(f"/jobs/{job}"), 404, "unknown_job")
+
+
 def test_an_outage_pauses_a_job_which_fills_the_queue_and_later_expires(remote, instant):
     instant.http.post("/fault", json={"mode": "garbage"})
     job = ok(remote.post("/batches", json=ONE_ROW), 202)
