@@ -62,7 +62,7 @@ def precision_threshold(
 def coverage_threshold(probability_of_truth: Floats, coverage: float) -> float | None:
     """The conformal cut-off for a label to enter a set; None if there are too few rows for one."""
     rank = math.floor((len(probability_of_truth) + 1) * (1 - coverage) + 1e-9)
-    return float(np.sort(probability_of_truth)[rank - 1]) if rank else None
+    return float(np.sort(probability_of_truth)[:rank][-1]) if rank else None
 
 
 def prediction_set(probabilities: Floats, threshold: float) -> Integers:

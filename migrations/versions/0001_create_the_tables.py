@@ -83,6 +83,7 @@ def upgrade() -> None:
         sa.Column("fields", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
         sa.Column("representative", sa.Boolean(), nullable=False),
+        sa.Column("sampled_label", sa.Text(), nullable=True),
         sa.Column("shown_at", sa.Integer(), nullable=True),
         sa.Column("readings", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(

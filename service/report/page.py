@@ -35,7 +35,7 @@ def render_report(loaded: Loaded, fields_by_id: Mapping[str, Mapping[str, str]])
     if (evidence := version.evidence) and details.metrics:
         commonest = float(np.bincount(evidence.targets).max() / len(evidence.targets))
         values = {
-            "verdict": _verdict(details.metrics, commonest, loaded.held_out),
+            "verdict": _verdict(details.metrics, evidence.texts, commonest, loaded.held_out),
             "commonest": commonest,
             "charts": draw_charts(evidence, len(labels)),
             "guarantees": {
@@ -53,12 +53,14 @@ def render_report(loaded: Loaded, fields_by_id: Mapping[str, Mapping[str, str]])
     return _templates.get_template("report.html").render(loaded=loaded, details=details, **values)
 
 
-def _verdict(metrics: Metrics, commonest: float, held_out: Evidence | None) -> tuple[str, str]:
+def _verdict(
+    metrics: Metrics, texts: int, commonest: float, held_out: Evidence | None
+) -> tuple[str, str]:
     """A tone, and one sentence."""
     scores = metrics.calibrated
     if held_out and held_out.drifted and held_out.correct.mean() < scores.accuracy:
         return "bad", "Fresh rows did worse than these figures promise."
-    if metrics.examples < FEWEST_ROWS_TO_CHOOSE:
+    if texts < FEWEST_ROWS_TO_CHOOSE:
         return "unsure", "There are too few examples to judge this classifier."
     if scores.accuracy_interval[0] <= commonest:
         return "bad", "This classifier is not clearly better than guessing the commonest label."

@@ -71,6 +71,7 @@ examples = Table(
     Column("fields", Json, nullable=False),
     Column("label", Text, nullable=False),
     Column("representative", Boolean, nullable=False),
+    Column("sampled_label", Text),  # what metrics score against, where `label` is a correction
     Column("shown_at", Integer),  # a demonstration's place in the prompt
     Column("readings", LargeBinary),
     ForeignKeyConstraint(

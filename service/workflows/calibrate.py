@@ -99,14 +99,15 @@ async def _make_version(
 
     def fit() -> NewVersion:
         fitted = fit_and_assess(method, settings.method_options, gathered.data, rows, prompt.labels)
-        version = _version(draft, gathered, fitted, search, reader.usage)
+        records = _records(draft.rows, gathered.rows, shown)
+        version = _version(draft, gathered, fitted, search, reader.usage, len(records))
         return NewVersion(
             task=draft.task,
             parent=draft.parent,
             settings=settings.model_dump(mode="json") | {"model": model.name},
             summary=_summary(version),
             document=version.model_dump_json(),
-            examples=_records(draft.rows, gathered.rows, shown),
+            examples=records,
         )
 
     new = await asyncio.get_running_loop().run_in_executor(context.fitting_thread, fit)
@@ -118,7 +119,12 @@ async def _make_version(
 
 
 def _version(
-    draft: Draft, gathered: Gathered, fitted: Fitted, search: OrderSearch, usage: Usage
+    draft: Draft,
+    gathered: Gathered,
+    fitted: Fitted,
+    search: OrderSearch,
+    usage: Usage,
+    row_count: int,
 ) -> Version:
     plan, fit, names = gathered.plan, fitted.fit, gathered.data.names
     prompt = plan.prompt
@@ -128,9 +134,9 @@ def _version(
         *gathered.warnings,
         *label_warnings(list(draft.verbalizers), [row.label for row in gathered.rows]),
     ]
-    if fitted.metrics and fitted.metrics.examples < FEWEST_ROWS_TO_CHOOSE:
+    if fitted.evidence and fitted.evidence.texts < FEWEST_ROWS_TO_CHOOSE:
         detail = (
-            f"The metrics rest on {fitted.metrics.examples} rows, so they are rough. "
+            f"The metrics rest on {fitted.evidence.texts} distinct texts, so they are rough. "
             "About 100 give figures to rely on."
         )
         warnings.append(Notice(code="few_examples", detail=detail))
@@ -167,6 +173,7 @@ def _version(
         novelty=fitted.novelty,
         evidence=fitted.evidence,
         label_names=StoredObservations(**vars(names)) if names else None,
+        row_count=row_count,
     )
 
 

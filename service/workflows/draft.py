@@ -81,14 +81,21 @@ async def next_draft(context: Context, task: str, request: AddExamplesRequest) -
             record["label"],
             record["representative"],
             record["readings"],
+            record["sampled_label"],
         )
     added = labelled_rows(request.examples, names, "examples")
     check_ids(added)
+    known_labels = {record["label"] for record in stored}
     for row in added:
         old = rows.get(row.id)
         if old and old.fields == row.fields:  # a corrected label: the row is the same sample
-            representative = old.representative or request.representative
-            rows[row.id] = replace(old, label=row.label, representative=representative)
+            unprompted = request.representative or row.label not in known_labels
+            rows[row.id] = replace(
+                old,
+                label=row.label,
+                representative=old.representative or request.representative,
+                sampled_label=None if unprompted else old.sampled_label or old.label,
+            )
         else:
             rows[row.id] = replace(row, representative=request.representative)
     if len(rows) > MAX_EXAMPLES:

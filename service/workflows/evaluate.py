@@ -46,6 +46,12 @@ async def evaluate(
     if left_out := len(given) - len(fresh):
         detail = f"{left_out} of the rows were left out, because the version was fitted on them."
         warnings.append(Notice(code="fitted_rows_left_out", detail=detail))
+    if erased := version.row_count - len(stored):
+        detail = (
+            f"{erased} of the version's rows have been erased, and cannot be recognised. "
+            "If they are among these, the figures are too good."
+        )
+        warnings.append(Notice(code="erased_rows_unknown", detail=detail))
 
     await context.catalogue.check_model(loaded)
     reader = context.reader()
@@ -77,7 +83,7 @@ async def evaluate(
         return evaluation, evidence
 
     evaluation, evidence = await asyncio.to_thread(score)
-    if evidence.distinct.sum() >= FEWEST_ROWS_TO_KEEP:
+    if evidence.texts >= FEWEST_ROWS_TO_KEEP:
         document = evidence.model_dump_json()
         await asyncio.to_thread(context.versions.keep_held_out, task, loaded.number, document)
         context.catalogue.forget(task)
@@ -90,8 +96,11 @@ async def evaluate(
 
 
 def _drift(estimate: Evidence, fresh: Evidence) -> Drift:
-    table = [np.bincount(each.correct[each.distinct], minlength=2) for each in (estimate, fresh)]
-    p_value = float(fisher_exact(table).pvalue)
+    counts = (
+        [np.bincount(each.correct[rows], minlength=2) for rows in each.countings]
+        for each in (estimate, fresh)
+    )
+    p_value = min(float(fisher_exact(table).pvalue) for table in zip(*counts, strict=True))
     return Drift(
         drifted=p_value < DRIFT_SIGNIFICANCE,
         estimated_accuracy=estimate.correct.mean(),

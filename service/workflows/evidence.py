@@ -72,19 +72,25 @@ def precision_guarantee(evidence: Evidence | None, target: float, level: float) 
         needed = guarantees.rows_needed(target, level)
         found = guarantees.PrecisionThreshold("too_few_examples", None, 0.0, needed)
         return Guarantee(basis="cross_validation", **vars(found))
-    rows = evidence.distinct
-    confidence = evidence.calibrated.confidence[rows]
-    found = guarantees.precision_threshold(
-        confidence, evidence.correct[rows], evidence.familiar[rows], target, level
+    confidence, correct = evidence.calibrated.confidence, evidence.correct
+    both = (
+        guarantees.precision_threshold(
+            confidence[rows], correct[rows], evidence.familiar[rows], target, level
+        )
+        for rows in evidence.countings
     )
-    return Guarantee(basis=evidence.basis, **vars(found))
+    strictest = max(both, key=lambda each: np.inf if each.threshold is None else each.threshold)
+    return Guarantee(basis=evidence.basis, **vars(strictest))
 
 
 def coverage_threshold(evidence: Evidence | None, coverage: float) -> float | None:
     if evidence is None:
         return None
-    of_truth = evidence.calibrated.probability_of_truth[evidence.distinct]
-    return guarantees.coverage_threshold(of_truth, coverage)
+    of_truth = evidence.calibrated.probability_of_truth
+    by_text, by_row = (
+        guarantees.coverage_threshold(of_truth[rows], coverage) for rows in evidence.countings
+    )
+    return None if by_text is None or by_row is None else min(by_text, by_row)
 
 
 def by_label(evidence: Evidence, labels: Sequence[str]) -> list[LabelScores]:

@@ -1,7 +1,7 @@
 """Observations -> A, b and honest figures. All of it blocks, and none of it needs the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -62,7 +62,11 @@ def fit_and_assess(
     fitted.suspects = _suspects(probabilities, data, rows, labels)
     scored = np.array([row.representative for row in rows])
     if scored.any():
-        part = data.take(scored)
+        index_of = {label: index for index, label in enumerate(labels)}
+        targets = [
+            index_of.get(row.sampled_label or row.label, index_of[row.label]) for row in rows
+        ]
+        part = replace(data, targets=np.array(targets)).take(scored)
         fitted.metrics, fitted.evidence = assess(
             "cross_validation",
             probabilities[scored],

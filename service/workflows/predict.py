@@ -11,7 +11,7 @@ from calibrators.affine import Floats
 from calibrators.guarantees import prediction_set
 from calibrators.metrics import entropy
 from service.errors import BackendError, InvalidInput
-from service.schemas.common import Notice
+from service.schemas.common import Notice, spell
 from service.schemas.prediction import Guarantee, Prediction, PredictOptions
 from service.telemetry import count_predictions
 from service.workflows.catalogue import Loaded
@@ -111,7 +111,7 @@ def _id_of(value: Any) -> str | int | None:
     if isinstance(value, UnreadableRow):
         return value.id
     given = value.get("id") if isinstance(value, Mapping) else None
-    return given if given is None or type(given) in {str, int} else str(given)
+    return given if given is None or type(given) in {str, int} else str(spell(given))
 
 
 def _policy(loaded: Loaded, options: PredictOptions) -> tuple[Policy, list[Notice]]:

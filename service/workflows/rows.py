@@ -22,6 +22,9 @@ class Row:
     label: str
     representative: bool = True
     readings: bytes | None = None
+    # The label before a correction. People correct the rows that the model disputes, so scoring
+    # on the new label would reward the model for being agreed with.
+    sampled_label: str | None = None
 
     @property
     def shown(self) -> Fields:

@@ -78,12 +78,21 @@ class Evidence(BaseModel):
     calibrated: Outcomes
     raw: Outcomes | None
     familiar: Array
-    distinct: Array  # one row of each text, since repeats are no further evidence
+    distinct: Array  # one row of each text
     drifted: bool = False
 
     @property
     def correct(self) -> np.ndarray:
         return np.asarray(self.calibrated.predicted == self.targets)
+
+    @property
+    def texts(self) -> int:
+        return int(self.distinct.sum())
+
+    @property
+    def countings(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each text once, then every row. A repeat may be a copy, or what traffic is like."""
+        return self.distinct, np.ones_like(self.distinct)
 
 
 class StoredNovelty(BaseModel):
@@ -117,6 +126,7 @@ class Version(BaseModel):
     novelty: StoredNovelty | None
     evidence: Evidence | None
     label_names: StoredObservations | None
+    row_count: int  # before any was erased
 
     @property
     def affine(self) -> Affine:

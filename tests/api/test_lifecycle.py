@@ -13,6 +13,7 @@ from tests.support import (
     predict,
     probabilities,
     refused,
+    warning_codes,
 )
 
 
@@ -60,6 +61,23 @@ def test_ten_corrections_cost_ten_passes(api):
     relabelled = add(api, "fix", [{"id": row["id"], "text": row["text"], "label": label}])
     assert relabelled["usage"]["prompts"] == 0
     assert (len(stored(api, "fix")), stored(api, "fix")[row["id"]]["label"]) == (42, label)
+
+
+def test_agreeing_with_the_model_does_not_raise_its_figures(api):
+    first = calibrate(api, "agree", TICKETS[:16], shots=0, method="none")["metrics"]
+    answers = predict(api, "agree", TICKETS[:16])["predictions"]
+    agreed = [row | {"label": a["label"]} for row, a in zip(TICKETS[:16], answers, strict=True)]
+    options = {"labels": sorted({row["label"] for row in TICKETS})}
+    assert first["calibrated"]["accuracy"] < 1
+    assert add(api, "agree", agreed, **options)["metrics"] == first
+    assert add(api, "agree", agreed, representative=True)["metrics"]["calibrated"]["accuracy"] == 1
+
+
+def test_an_evaluation_warns_that_it_cannot_recognise_erased_rows(api):
+    calibrate(api, "lost", TICKETS[:8], shots=0)
+    ok(api.delete("/tasks/lost/examples/r0"), 204)
+    found = ok(api.post("/tasks/lost/evaluate", json={"examples": TICKETS[:1]}))
+    assert "erased_rows_unknown" in warning_codes(found)
 
 
 def test_a_wrong_label_is_listed(api):

@@ -76,6 +76,30 @@ def test_evaluation_leaves_out_fitted_rows_and_backs_the_guarantee(api):
     refused(api.post("/tasks/t/evaluate", json={"examples": TICKETS[:3]}), 422, "no_fresh_examples")
 
 
+def test_promises_hold_on_traffic_that_repeats_a_text(api):
+    calibrate(api, "echo", TICKETS[:40], method="wide")
+    answers = predict(api, "echo", TICKETS[40:], target_precision=0.5)["predictions"]
+    right = [row | {"label": a["label"]} for row, a in zip(TICKETS[40:], answers, strict=True)]
+    familiar = [pair for pair in zip(right, answers, strict=True) if pair[1]["accepted"]]
+    surest, answer = max(familiar, key=lambda pair: pair[1]["confidence"])
+    wrong = surest | {"label": min(answer["probabilities"], key=answer["probabilities"].get)}
+    rows = right + [wrong] * 200
+    found = ok(api.post("/tasks/echo/evaluate", json={"examples": rows, "target_precision": 0.8}))
+    assert (found["guarantee"]["status"], found["drift"]["drifted"]) == ("unattainable", True)
+    (row,) = predict(api, "echo", [wrong], coverage=0.9)["predictions"]
+    assert len(row["prediction_set"]) > 2
+
+
+def test_copies_are_no_evidence(api):
+    made = calibrate(api, "copies", [row | {"id": None} for row in TICKETS[:6]] * 20, shots=0)
+    assert "few_examples" in warning_codes(made)
+    answer = predict(
+        api, "copies", [{"id": 1.0, "text": "a"}], target_precision=0.9, coverage=1e-12
+    )
+    assert answer["guarantee"]["status"] == "too_few_examples"
+    assert answer["predictions"][0]["id"] == "1"
+
+
 def test_unknown_task_and_version(api):
     refused(api.post("/predict", json={"task": "nope", "inputs": []}), 404, "unknown_task")
     refused(

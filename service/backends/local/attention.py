@@ -49,7 +49,7 @@ def _attention(
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     if split is None:
-        return sdpa_attention_forward(module, query, key, value, mask, **options)
+        return sdpa_attention_forward(module, query, key, value, mask, **options)[0], None
     scale = options["scaling"]
     parts = [
         _attend(query[:, :, span], key[:, :, span], value[:, :, span], attn_mask=own, scale=scale)
