@@ -51,14 +51,13 @@ def speed(client: Client, remote: Settings, reviews: DataSet) -> None:
     client.predict("speed", ["warm up"])
     # No row is sent twice, since the server would have it cached. The two sides get equal text.
     rows = sorted(reviews.test[: 2 * ROWS * ROUNDS], key=lambda row: len(row["text"]))
-    direct = through = 0.0
+    embedded = Settings(backend="local", model=SMALL_MODEL)
+    direct = through = local = 0.0
     for turn in range(ROUNDS):
         one, other = rows[turn :: 2 * ROUNDS], rows[2 * ROUNDS - 1 - turn :: 2 * ROUNDS]
         direct += asyncio.run(direct_rate(remote, prompt, probes, one)) / ROUNDS
         through += ROWS / seconds(partial(client.predict, "speed", other)) / ROUNDS
-    local = asyncio.run(
-        direct_rate(Settings(backend="local", model=SMALL_MODEL), prompt, probes, rows[::2])
-    )
+        local += asyncio.run(direct_rate(embedded, prompt, probes, one)) / ROUNDS
     titles = ["rows a second, direct", "gateway / direct", "embedded / direct"]
     print_table(titles, [[direct, f"{through / direct:.2f}", f"{local / direct:.2f}"]])
 
