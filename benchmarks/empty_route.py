@@ -9,6 +9,10 @@ from fastapi import FastAPI
 def main(backend_url: str, port: int) -> None:
     app, client = FastAPI(), httpx.AsyncClient(base_url=backend_url)
 
+    @app.get("/health")
+    async def health() -> None:
+        pass
+
     @app.post("/predict")
     async def predict() -> None:
         await client.post("/v1/completions", json={"prompt": ["where is my parcel"]})
