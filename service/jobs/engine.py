@@ -25,7 +25,10 @@ logger = logging.getLogger(__name__)
 APPLICATION_VERSION = "1"
 REQUESTS, BATCHES, CHUNKS = "requests", "batches", "chunks"
 AT_ONCE_PER_QUEUE = 2
-POLL_SECONDS = {REQUESTS: 0.5, BATCHES: 1.0, CHUNKS: 0.1}
+# Polling takes processor time from a model on the same machine, so queues are mostly woken.
+POLL_SECONDS = 1.0
+# A step's place is free only once DBOS has recorded its end, a moment after it returns.
+WAKE_DELAYS = (0.03, 0.1, 0.3)
 HEARTBEATS_PER_TIMEOUT = 5
 
 # DBOS is one to a process, and calls workflows with their stored arguments alone.
@@ -33,21 +36,28 @@ _contexts: list[Context] = []
 _running: set[asyncio.Task[Any]] = set()
 
 
-async def _tracked(step: Coroutine[Any, Any, None]) -> None:
+def _wake(queue: str) -> None:
+    if _contexts:
+        DBOS.wake_queue(queue)
+
+
+async def _tracked(step: Coroutine[Any, Any, None], queue: str) -> None:
     task = asyncio.create_task(step)
     _running.add(task)
     task.add_done_callback(_running.discard)
     await task
+    for delay in WAKE_DELAYS:
+        asyncio.get_running_loop().call_later(delay, _wake, queue)
 
 
 @DBOS.step(name="run_request")
 async def _run_request(job_id: str) -> None:
-    await _tracked(work.run_request(_contexts[0], job_id))
+    await _tracked(work.run_request(_contexts[0], job_id), REQUESTS)
 
 
 @DBOS.step(name="score_chunk")
 async def _score_chunk(job_id: str, first_index: int) -> None:
-    await _tracked(work.score_chunk(_contexts[0], job_id, first_index))
+    await _tracked(work.score_chunk(_contexts[0], job_id, first_index), CHUNKS)
 
 
 @DBOS.step(name="chunk_starts", retries_allowed=True, max_attempts=100, backoff_rate=1.1)
@@ -71,6 +81,8 @@ async def _batch_workflow(job_id: str) -> None:
     for place, first_index in enumerate(await _chunk_starts(job_id), start=1):
         with SetEnqueueOptions(priority=place):
             await DBOS.enqueue_workflow_async(CHUNKS, _chunk_workflow, job_id, first_index)
+        if place <= AT_ONCE_PER_QUEUE:
+            _wake(CHUNKS)
 
 
 async def enqueue(job_id: str, kind: str) -> None:
@@ -107,9 +119,9 @@ async def running(context: Context) -> AsyncIterator[None]:
     )
     with schema_lock(context.engine):
         DBOS.launch()
-    for queue, seconds in POLL_SECONDS.items():
+    for queue in (REQUESTS, BATCHES, CHUNKS):
         await DBOS.register_queue_async(
-            queue, worker_concurrency=AT_ONCE_PER_QUEUE, polling_interval_sec=seconds
+            queue, worker_concurrency=AT_ONCE_PER_QUEUE, polling_interval_sec=POLL_SECONDS
         )
     upkeep = asyncio.create_task(_keep_up(context, worker, timeout))
     try:
@@ -119,6 +131,7 @@ async def running(context: Context) -> AsyncIterator[None]:
             task.cancel()
         await asyncio.wait([upkeep, *_running])
         DBOS.destroy()
+        _contexts.clear()
         with suppress(*DATABASE_OUTAGES):
             context.jobs.sign_off(worker)
 
