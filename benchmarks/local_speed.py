@@ -16,10 +16,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from benchmarks.harness import GPT2, DataSet, print_table, seconds
 from benchmarks.processes import gateway, wait_until
 from service.backends.local.layers import PrepackedLinear
-from service.backends.local.scheduler import TOKENS_PER_BATCH
+from service.backends.local.scheduler import TOKENS_PER_BULK_BATCH
 from service.client import Client
 
-ROUNDS, ROWS, PLAIN_ROWS, CLIENTS = 4, 64, 8, 32
+ROUNDS, ROWS, PLAIN_ROWS, CLIENTS = 3, 96, 6, 32
 PRODUCTS, PRODUCT_SHAPE = 30, (1024, 768, 3072)
 
 
@@ -82,7 +82,7 @@ def throughput(client: Client, reviews: DataSet, dtype: str) -> list[list[Any]]:
             for _ in range(ROUNDS)
         ]
     ours, limit, crowd, theirs = np.mean(turns, axis=0)
-    model_batch = ours * TOKENS_PER_BATCH["cpu"] / tokens
+    model_batch = ours * TOKENS_PER_BULK_BATCH["cpu"] / tokens
     wait = slowest_wait_during_a_batch(client, reviews)
     return [
         ["rows a second", 1 / ours],

@@ -13,7 +13,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 NAME = "linc_split"
-TOKENS_PER_BLOCK = 64
+TOKENS_PER_BLOCK = 24
 
 LayerStates = list[tuple[torch.Tensor, torch.Tensor]]
 

@@ -13,8 +13,9 @@ from service.backends.local.model import LanguageModel
 from service.backends.local.packing import Row, TokenIds
 from service.backends.protocol import is_bulk_work
 
-# Attention within a batch grows with the square of this, while a CPU is saturated well before.
-TOKENS_PER_BATCH = {"cpu": 384}
+TOKENS_PER_BATCH = {"cpu": 1024}
+# A little slower, but a prediction may have to wait for one of these.
+TOKENS_PER_BULK_BATCH = {"cpu": 384}
 TOKENS_PER_ACCELERATOR_BATCH = 2048
 # Bulk work gets one batch in this many, so that steady predictions cannot stop it.
 BULK_TURN = 8
@@ -35,7 +36,6 @@ class Scheduler:
     def __init__(self, model: LanguageModel, thread: ThreadPoolExecutor) -> None:
         self._model = model
         self._thread = thread
-        self._budget = TOKENS_PER_BATCH.get(model.device.type, TOKENS_PER_ACCELERATOR_BATCH)
         self._requests: list[_Request] = []
         self._batches_since_bulk = 0
         self._worker: asyncio.Task[None] | None = None
@@ -81,7 +81,8 @@ class Scheduler:
         alike = [r for r in queue if (r.prefix, r.only) == (queue[0].prefix, queue[0].only)]
 
         batch: list[tuple[_Request, Row]] = []
-        room = self._budget
+        sizes = TOKENS_PER_BULK_BATCH if bulks_turn else TOKENS_PER_BATCH
+        room = sizes.get(self._model.device.type, TOKENS_PER_ACCELERATOR_BATCH)
         # One row from each in turn, so a large request does not hold up the small ones.
         while alike:
             request = alike.pop(0)
