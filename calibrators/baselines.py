@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.mixture import GaussianMixture
 
 from calibrators.affine import Affine, Floats
 from calibrators.method import Fit, FitData
@@ -34,6 +33,8 @@ def fit_prototypical(data: FitData) -> Fit:
 
     The components share one covariance, which keeps the decision affine.
     """
+    from sklearn.mixture import GaussianMixture  # large, and no other method needs it
+
     # Log-probabilities lie on a curved surface, which a Gaussian fits badly until rows are centred.
     centring = np.eye(data.label_count) - 1 / data.label_count
     scores = data.rows.features("label_log_probability") @ centring
