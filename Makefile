@@ -1,7 +1,10 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+# The tests' install compiles nothing, so each module must be cached when it is first imported.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint
 
@@ -10,7 +13,7 @@ run: .venv/for-running
 
 # Two workers of one thread each: tests that wait on a process overlap those that run a model.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/for-development
 	$(BIN)/ruff check
@@ -23,9 +26,9 @@ $(BIN)/pip:
 
 .venv/for-running: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing. The first time takes a few minutes."
-	$(INSTALL) '.[local]'
+	$(INSTALL) --editable '.[local]'
 	@touch $@
 
 .venv/for-development: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[local,dev,benchmarks]'
+	$(INSTALL) --no-compile --editable '.[local,dev,benchmarks]'
 	@touch $@ .venv/for-running

@@ -21,6 +21,11 @@ def pytest_addoption(parser):
     parser.addoption("--record", action="store_true", help="Save those servers' replies.")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest file goes first, so that it does not run alone at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "processes")
+
+
 @pytest.fixture(scope="session")
 def postgres():
     cluster = Postgres()
