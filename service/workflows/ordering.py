@@ -104,4 +104,8 @@ async def generate_rows(
     template = prompts[0].template
     opening = template.lead.rstrip(" ")
     rows = [row for text in written.texts for row in template.find_rows(opening + text)]
+    if len(rows) < FEWEST_PROBING_ROWS and len(template.fields) == 1:
+        # A small model seldom gets as far as the label, but its first line is an input anyway.
+        lines = (text.strip().partition("\n")[0] for text in written.texts)
+        rows += [{template.fields[0]: line} for line in lines if line]
     return list({tuple(row.values()): row for row in rows}.values())

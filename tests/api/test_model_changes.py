@@ -35,6 +35,11 @@ def test_a_changed_model_is_refused_until_refitted(remote, instant, change):
     refused(remote.put("/tasks/t/active", json={"version": 1}), 409, "model_changed")
 
 
+def test_a_written_input_is_used_even_if_no_label_follows(remote):
+    options = {"labels": ["a", "b"], "method": "batch", "probing_set": "generate"}
+    assert calibrate(remote, "t", [], **options)["method"] == "batch"
+
+
 def test_a_backend_that_fails_halfway_stores_nothing(remote, instant):
     instant.http.post("/fault", json={"mode": "garbage", "after": 2})
     body = {"task": "t", "examples": TICKETS}
