@@ -93,7 +93,7 @@ def sheet_titles(path: Path) -> list[str]:
         return [sheet.title for sheet in workbook.worksheets]
 
 
-def sheet_lines(path: Path, title: str, *, strict: bool = True) -> Lines:
+def sheet_lines(path: Path, title: str) -> Lines:
     with _workbook(path) as workbook:
         sheet = workbook[title]
         sheet.reset_dimensions()  # some programs write a wrong size, which would hide rows
