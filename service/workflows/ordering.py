@@ -9,6 +9,7 @@ import numpy as np
 from calibrators import ordering
 from service.backends.protocol import Prompts
 from service.prompts.prompt import Prompt
+from service.prompts.template import Template
 from service.schemas.calibration import OrderScore
 from service.schemas.common import Notice
 from service.telemetry import backend_call
@@ -101,11 +102,14 @@ async def generate_rows(
     with backend_call():
         written = await reader.backend.generate(model, Prompts("", starts), seed)
     reader.spend(len(starts), written.prompt_tokens)
-    template = prompts[0].template
-    opening = template.lead.rstrip(" ")
-    rows = [row for text in written.texts for row in template.find_rows(opening + text)]
-    if len(rows) < FEWEST_PROBING_ROWS and len(template.fields) == 1:
-        # A small model seldom gets as far as the label, but its first line is an input anyway.
-        lines = (text.strip().partition("\n")[0] for text in written.texts)
-        rows += [{template.fields[0]: line} for line in lines if line]
+    rows = [row for text in written.texts for row in _inputs_in(text, prompts[0].template)]
     return list({tuple(row.values()): row for row in rows}.values())
+
+
+def _inputs_in(continuation: str, template: Template) -> list[Fields]:
+    rows: list[Fields] = [*template.find_rows(template.lead.rstrip(" ") + continuation)]
+    first_line = continuation.strip().partition("\n")[0]
+    if not rows and first_line and len(template.fields) == 1:
+        # A small model seldom gets as far as the label, but its first line is an input anyway.
+        return [{template.fields[0]: first_line}]
+    return rows

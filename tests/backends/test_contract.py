@@ -90,7 +90,7 @@ def test_ordering_on_a_generated_probing_set(api):
     options = {"ordering": "local_entropy", "probing_set": "generate", "method": "none"}
     shown = [TICKETS[0], next(row for row in TICKETS if row["label"] != TICKETS[0]["label"])]
     made = calibrate(api, "probed", [], demonstrations=shown, template=TEMPLATE, **options)
-    assert len(made["orderings"]) == (0 if "unusable_probing_set" in warning_codes(made) else 2)
+    assert len(made["orderings"]) == 2
     assert made["usage"]["prompts"] >= 2 + 3
 
 
