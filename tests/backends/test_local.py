@@ -27,7 +27,7 @@ FAMILIES = {
     "llama": GROUPED,
     "qwen2": GROUPED,
     "qwen3": GROUPED,
-    "mistral": GROUPED | {"sliding_window": 28},
+    "mistral": GROUPED | {"sliding_window": 28, "hidden_act": "gelu_new"},
     "gemma2": GROUPED | {"sliding_window": 28, "final_logit_softcapping": 2.0},
     "phi3": {"intermediate_size": 64},
     "gpt_neox": {"intermediate_size": 64},

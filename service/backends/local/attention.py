@@ -26,9 +26,13 @@ class Split:
     prefix_states: LayerStates
     prefix_mask: torch.Tensor
     blocks: list[tuple[slice, torch.Tensor]]  # whole rows, and their mask
+    answers: torch.Tensor  # the positions whose logits are wanted
+    answers_mask: torch.Tensor
 
     @classmethod
-    def of(cls, states: LayerStates, mask: torch.Tensor, row_starts: list[int]) -> "Split":
+    def of(
+        cls, states: LayerStates, mask: torch.Tensor, row_starts: list[int], answers: torch.Tensor
+    ) -> "Split":
         """`mask` is (tokens, prefix + tokens)."""
         prefix, own = mask.split_with_sizes([mask.shape[1] - len(mask), len(mask)], dim=1)
         edges = [0]
@@ -36,7 +40,8 @@ class Split:
             if start - edges[-1] >= TOKENS_PER_BLOCK:
                 edges.append(start)
         spans = map(slice, edges, [*edges[1:], len(mask)])
-        return cls(states, prefix.contiguous(), [(s, own[s, s].contiguous()) for s in spans])
+        blocks = [(span, own[span, span].contiguous()) for span in spans]
+        return cls(states, prefix.contiguous(), blocks, answers, mask[answers])
 
 
 def _attention(
@@ -51,6 +56,8 @@ def _attention(
     if split is None:
         return sdpa_attention_forward(module, query, key, value, mask, **options)[0], None
     scale = options["scaling"]
+    if module.layer_idx == module.config.num_hidden_layers - 1:
+        return _last_attention(query, key, value, split, scale), None
     parts = [
         _attend(query[:, :, span], key[:, :, span], value[:, :, span], attn_mask=own, scale=scale)
         for span, own in split.blocks
@@ -65,6 +72,19 @@ def _attention(
         share = (its_normaliser.transpose(1, 2) - normaliser).sigmoid()
         output.lerp_(before.transpose(1, 2), share[..., None].to(output.dtype))
     return output, None
+
+
+def _last_attention(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, split: Split, scale: float
+) -> torch.Tensor:
+    """No later layer reads the positions that are not answers, so they are left at zero."""
+    if split.prefix_states:
+        keys_before, values_before = split.prefix_states[-1]
+        key, value = torch.cat([keys_before, key], dim=2), torch.cat([values_before, value], dim=2)
+    found, _ = _attend(
+        query[:, :, split.answers], key, value, attn_mask=split.answers_mask, scale=scale
+    )
+    return torch.zeros_like(query).index_copy_(2, split.answers, found).transpose(1, 2)
 
 
 AttentionInterface.register(NAME, _attention)

@@ -1,10 +1,12 @@
 """Drop-in layers that give the same numbers sooner."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import nn
-from transformers.activations import NewGELUActivation
+from transformers.activations import NewGELUActivation, SiLUActivation
 from transformers.pytorch_utils import Conv1D
 
 from service.backends.local import attention
@@ -36,10 +38,11 @@ class PrepackedLinear(nn.Module):
         super().__init__()
         self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 256)
         self.bias = bias
+        self.activation, self.approximation = "none", ""
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
-            inputs, self.packed, self.bias, "none", [], ""
+            inputs, self.packed, self.bias, self.activation, [], self.approximation
         )
         return outputs
 
@@ -66,6 +69,38 @@ def speed_up(model: Any) -> None:
             body.set_submodule(name, PrepackedLinear(weight, layer.bias))
     if prepack:
         model.set_attn_implementation(attention.NAME)
+        for mlp in _mlps(model):
+            _fuse_activation(mlp)
+
+
+def _mlps(model: Any) -> list[Any]:
+    body = model.base_model
+    return [layer.mlp for layer in (body.h if model.config.model_type == "gpt2" else body.layers)]
+
+
+def _fuse_activation(mlp: Any) -> None:
+    """oneDNN applies it as it writes the product, which saves a pass over the widest tensor."""
+    if isinstance(getattr(mlp, "act", None), nn.GELU):
+        mlp.c_fc.activation, mlp.c_fc.approximation = "gelu", mlp.act.approximate
+        mlp.act = nn.Identity()
+    elif isinstance(getattr(mlp, "act_fn", None), SiLUActivation):
+        mlp.gate_proj.activation = "swish"
+        mlp.act_fn = nn.Identity()
+
+
+@contextmanager
+def last_mlp_only_at(model: Any, answers: torch.Tensor, tokens: int) -> Iterator[None]:
+    """No later layer reads the other positions, so they are left at zero."""
+
+    def spread(_mlp: nn.Module, _inputs: object, output: torch.Tensor) -> torch.Tensor:
+        return output.new_zeros(1, tokens, output.shape[-1]).index_copy_(1, answers, output)
+
+    mlp = _mlps(model)[-1]
+    with (
+        mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, answers]),
+        mlp.register_forward_hook(spread),
+    ):
+        yield
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -6,6 +6,7 @@ see the prefix and its own row, and position ids put it where it would stand in 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from transformers import DynamicCache
 
 from service.backends.local import attention
 from service.backends.local.attention import LayerStates
+from service.backends.local.layers import last_mlp_only_at
 
 TokenIds = tuple[int, ...]
 
@@ -76,21 +78,23 @@ def packed_logits(model: Any, states: LayerStates, rows: Sequence[Row]) -> torch
     sees = torch.cat([sees_prefix, torch.from_numpy(sees_own)], dim=1)
     mask = torch.zeros(sees.shape, dtype=model.dtype).masked_fill_(~sees, HIDDEN)
 
-    options: dict[str, Any]
-    if model.config._attn_implementation == attention.NAME:
-        starts = [index for index, parent in enumerate(parents) if parent < 0]
-        options = {"split": attention.Split.of(states, mask, starts), "use_cache": False}
-    else:
-        options = {"cache": DynamicCache(), "use_cache": True}
-        for layer, (keys, values) in enumerate(states):
-            options["cache"].update(keys, values, layer)
-    output = model(
+    kept = torch.tensor(answers, device=model.device)
+    run = partial(
+        model,
         input_ids=torch.tensor([ids], device=model.device),
         position_ids=torch.tensor([positions], device=model.device),
         attention_mask=mask[None, None].to(model.device),
-        logits_to_keep=torch.tensor(answers, device=model.device),
-        **options,
+        logits_to_keep=kept,
     )
+    if model.config._attn_implementation == attention.NAME:
+        starts = [index for index, parent in enumerate(parents) if parent < 0]
+        with last_mlp_only_at(model, kept, len(ids)):
+            output = run(split=attention.Split.of(states, mask, starts, kept), use_cache=False)
+    else:
+        cache = DynamicCache()
+        for layer, (keys, values) in enumerate(states):
+            cache.update(keys, values, layer)
+        output = run(cache=cache, use_cache=True)
     logits: torch.Tensor = output.logits[0].float()
     return logits
 
