@@ -87,6 +87,24 @@ def test_every_family_reads_like_plain_transformers(tmp_path, caplog, family):
     assert ("will be slow" in caplog.text) == (family in {"bloom", "mpt", "falcon", "mamba"})
 
 
+@pytest.mark.parametrize("family", ["llama", "phi3"], ids=["split attention", "one mask"])
+def test_rows_that_open_alike_share_those_tokens(tmp_path, family):
+    model, tokenizer = save_tiny(tmp_path, family)
+    backend, passed = load(tmp_path), []
+    openings = ["how do I pay", "where is", "how do I pay my", "how"]
+    queries = [f"{opening} bill {number}" for number in range(20) for opening in openings]
+    queries += [*openings, "how"]  # one row twice, and rows that others continue
+    expected = np.array([plain(model, tokenizer, PREFIX + query) for query in queries])
+    asyncio.run(backend.read("", Prompts(PREFIX, ["warm up"]), WANTED))
+    backend._model._model.get_input_embeddings().register_forward_pre_hook(
+        lambda _, inputs: passed.append(inputs[0].numel())
+    )
+    found = asyncio.run(backend.read("", Prompts(PREFIX, queries), WANTED)).log_probabilities
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+    # A row's number and two branch tokens are its own; apart, the openings would add four more.
+    assert 3 * 80 < sum(passed) < 4 * 80
+
+
 @pytest.mark.parametrize(
     "adapter",
     [

@@ -13,7 +13,6 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 NAME = "linc_split"
-TOKENS_PER_BLOCK = 24
 
 LayerStates = list[tuple[torch.Tensor, torch.Tensor]]
 
@@ -31,15 +30,10 @@ class Split:
 
     @classmethod
     def of(
-        cls, states: LayerStates, mask: torch.Tensor, row_starts: list[int], answers: torch.Tensor
+        cls, states: LayerStates, mask: torch.Tensor, spans: list[slice], answers: torch.Tensor
     ) -> "Split":
         """`mask` is (tokens, prefix + tokens)."""
         prefix, own = mask.split_with_sizes([mask.shape[1] - len(mask), len(mask)], dim=1)
-        edges = [0]
-        for start in row_starts:
-            if start - edges[-1] >= TOKENS_PER_BLOCK:
-                edges.append(start)
-        spans = map(slice, edges, [*edges[1:], len(mask)])
         blocks = [(span, own[span, span].contiguous()) for span in spans]
         return cls(states, prefix.contiguous(), blocks, answers, mask[answers])
 

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
+from service.backends.local.layout import Row, TokenIds
 from service.backends.local.model import LanguageModel
-from service.backends.local.packing import Row, TokenIds
 from service.backends.local.scheduler import Scheduler
 from service.backends.protocol import (
     Generated,
@@ -63,6 +63,7 @@ class LocalBackend:
         branch_of = torch.tensor([i for i, part in enumerate(wanted) for _ in part.tokens])
         columns = torch.tensor(tokens) if normalised else torch.arange(len(tokens))
         prefix, rows = await asyncio.to_thread(self._rows, prompts, branches)
+        rows = dict(sorted(rows.items(), key=lambda item: item[1].ids))  # like openings together
         values = await self._scheduler.score(
             prefix,
             list(rows.values()),

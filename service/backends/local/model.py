@@ -13,13 +13,8 @@ from transformers.utils.peft_utils import find_adapter_config_file
 
 from service.backends.local.attention import LayerStates
 from service.backends.local.layers import SelectableHead, has_fast_bfloat16, speed_up
-from service.backends.local.packing import (
-    Row,
-    TokenIds,
-    packed_logits,
-    plain_logits,
-    prefix_states,
-)
+from service.backends.local.layout import Row, TokenIds
+from service.backends.local.packing import packed_logits, plain_logits, prefix_states
 from service.backends.protocol import PROBING_TEMPERATURE, PROBING_TOKENS, PROBING_TOP_K
 
 logger = logging.getLogger(__name__)

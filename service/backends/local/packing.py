@@ -5,7 +5,6 @@ see the prefix and its own row, and position ids put it where it would stand in 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,24 +14,10 @@ from transformers import DynamicCache
 from service.backends.local import attention
 from service.backends.local.attention import LayerStates
 from service.backends.local.layers import last_mlp_only_at
-
-TokenIds = tuple[int, ...]
+from service.backends.local.layout import AFTER_PREFIX, Layout, Row, TokenIds
 
 # Finite, even in float16, so that a row which sees none of the prefix has a normaliser for it.
 HIDDEN = -60_000.0
-
-
-@dataclass(frozen=True)
-class Row:
-    """A prompt, and the continuations after which the next token is wanted; `()` is the prompt."""
-
-    ids: TokenIds
-    shared: int  # leading tokens that the prefix has too
-    branches: Sequence[TokenIds] = ((),)
-
-    @property
-    def cost(self) -> int:
-        return len(self.ids) - self.shared + len(self.branches) - 1
 
 
 def prefix_states(model: Any, prefix: TokenIds) -> LayerStates:
@@ -49,47 +34,27 @@ def prefix_states(model: Any, prefix: TokenIds) -> LayerStates:
 def packed_logits(model: Any, states: LayerStates, rows: Sequence[Row]) -> torch.Tensor:
     """Next-token logits for each branch of each row, in that order: (branches, vocabulary)."""
     prefix_length = states[0][0].shape[-2] if states else 0
-    ids: list[int] = []
-    positions: list[int] = []
-    parents: list[int] = []  # -1 where a token follows the prefix
-    shared: list[int] = []
-    answers: list[int] = []
-    for row in rows:
-        own = row.ids[row.shared :]
-        parents += [-1, *range(len(ids), len(ids) + len(own) - 1)]
-        positions += range(row.shared, len(row.ids))
-        ids += own
-        index_of: dict[TokenIds, int] = {(): len(ids) - 1}
-        for branch in row.branches:
-            for depth in range(1, len(branch) + 1):
-                if branch[:depth] not in index_of:
-                    index_of[branch[:depth]] = len(ids)
-                    parents.append(index_of[branch[: depth - 1]])
-                    positions.append(len(row.ids) + depth - 1)
-                    ids.append(branch[depth - 1])
-            answers.append(index_of[branch])
-        shared += [row.shared] * (len(ids) - len(shared))
-
-    sees_own = torch.eye(len(ids), dtype=torch.bool).numpy()
-    for index, parent in enumerate(parents):
-        if parent >= 0:
+    layout = Layout(rows)
+    sees_own = torch.eye(len(layout.ids), dtype=torch.bool).numpy()
+    for index, parent in enumerate(layout.parents):
+        if parent != AFTER_PREFIX:
             sees_own[index] |= sees_own[parent]
-    sees_prefix = torch.arange(prefix_length) < torch.tensor(shared)[:, None]
+    sees_prefix = torch.arange(prefix_length) < torch.tensor(layout.shared)[:, None]
     sees = torch.cat([sees_prefix, torch.from_numpy(sees_own)], dim=1)
     mask = torch.zeros(sees.shape, dtype=model.dtype).masked_fill_(~sees, HIDDEN)
 
-    kept = torch.tensor(answers, device=model.device)
+    kept = torch.tensor(layout.answers, device=model.device)
     run = partial(
         model,
-        input_ids=torch.tensor([ids], device=model.device),
-        position_ids=torch.tensor([positions], device=model.device),
+        input_ids=torch.tensor([layout.ids], device=model.device),
+        position_ids=torch.tensor([layout.positions], device=model.device),
         attention_mask=mask[None, None].to(model.device),
         logits_to_keep=kept,
     )
     if model.config._attn_implementation == attention.NAME:
-        starts = [index for index, parent in enumerate(parents) if parent < 0]
-        with last_mlp_only_at(model, kept, len(ids)):
-            output = run(split=attention.Split.of(states, mask, starts, kept), use_cache=False)
+        split = attention.Split.of(states, mask, layout.blocks, kept)
+        with last_mlp_only_at(model, kept, len(layout.ids)):
+            output = run(split=split, use_cache=False)
     else:
         cache = DynamicCache()
         for layer, (keys, values) in enumerate(states):

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
+from service.backends.local.layout import Row, TokenIds
 from service.backends.local.model import LanguageModel
-from service.backends.local.packing import Row, TokenIds
 from service.backends.protocol import is_bulk_work
 
 TOKENS_PER_BATCH = {"cpu": 1024}
