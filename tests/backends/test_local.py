@@ -24,7 +24,7 @@ TINY = {
 GROUPED = {"num_key_value_heads": 2, "intermediate_size": 64, "head_dim": 8}
 FAMILIES = {
     "gpt2": {},
-    "llama": GROUPED,
+    "llama": GROUPED | {"mlp_bias": True},
     "qwen2": GROUPED,
     "qwen3": GROUPED,
     "mistral": GROUPED | {"sliding_window": 28, "hidden_act": "gelu_new"},
@@ -52,6 +52,9 @@ def save_tiny(folder, family):
     model = AutoModelForCausalLM.from_config(
         AutoConfig.for_model(family, **TINY, **FAMILIES[family])
     )
+    for name, weight in model.named_parameters():  # else norms and biases do nothing
+        if weight.ndim == 1 and ("norm" in name or "bias" in name):
+            weight.data += 0.1 * torch.randn_like(weight)
     model.save_pretrained(folder)
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     tokenizer.backend_tokenizer.post_processor = TemplateProcessing(

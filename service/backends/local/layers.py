@@ -47,6 +47,36 @@ class PrepackedLinear(nn.Module):
         return outputs
 
 
+class FusedGatedMLP(nn.Module):
+    """down(silu(gate(x)) * up(x)), where oneDNN multiplies as it writes the product."""
+
+    def __init__(self, mlp: Any) -> None:
+        super().__init__()
+        self.gate, self.up, self.down = mlp.gate_proj, mlp.up_proj, mlp.down_proj
+        self.gate.activation = "swish"
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        gated = torch.ops.mkldnn._linear_pointwise.binary(
+            inputs, self.gate(inputs), self.up.packed, self.up.bias, "mul"
+        )
+        outputs: torch.Tensor = self.down(gated)
+        return outputs
+
+
+class LeanRMSNorm(nn.Module):
+    """In three passes over the input. Both transformers' and torch's own make twice as many."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        self.weight, self.epsilon = norm.weight, norm.variance_epsilon
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        length = torch.linalg.vector_norm(inputs, dim=-1, keepdim=True, dtype=torch.float32)
+        scale = (length.square() / inputs.shape[-1] + self.epsilon).rsqrt()
+        outputs: torch.Tensor = (inputs * scale.to(inputs.dtype)).mul_(self.weight)
+        return outputs
+
+
 # Other families may read a layer's `weight` directly, which a prepacked layer no longer has.
 PREPACKED_FAMILIES = {"gpt2", "llama", "mistral", "qwen2", "qwen3"}
 
@@ -67,25 +97,27 @@ def speed_up(model: Any) -> None:
         elif prepack and type(layer) in {nn.Linear, Conv1D}:
             weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
             body.set_submodule(name, PrepackedLinear(weight, layer.bias))
+        elif prepack and type(layer).__name__.endswith("RMSNorm"):
+            body.set_submodule(name, LeanRMSNorm(layer))
     if prepack:
         model.set_attn_implementation(attention.NAME)
-        for mlp in _mlps(model):
-            _fuse_activation(mlp)
+        for block in _blocks(model):
+            block.mlp = _fused(block.mlp)
 
 
-def _mlps(model: Any) -> list[Any]:
+def _blocks(model: Any) -> Any:
     body = model.base_model
-    return [layer.mlp for layer in (body.h if model.config.model_type == "gpt2" else body.layers)]
+    return body.h if model.config.model_type == "gpt2" else body.layers
 
 
-def _fuse_activation(mlp: Any) -> None:
-    """oneDNN applies it as it writes the product, which saves a pass over the widest tensor."""
+def _fused(mlp: Any) -> Any:
+    """An activation applied as the product is written saves a pass over the widest tensor."""
+    if isinstance(getattr(mlp, "act_fn", None), SiLUActivation):
+        return FusedGatedMLP(mlp)
     if isinstance(getattr(mlp, "act", None), nn.GELU):
         mlp.c_fc.activation, mlp.c_fc.approximation = "gelu", mlp.act.approximate
         mlp.act = nn.Identity()
-    elif isinstance(getattr(mlp, "act_fn", None), SiLUActivation):
-        mlp.gate_proj.activation = "swish"
-        mlp.act_fn = nn.Identity()
+    return mlp
 
 
 @contextmanager
@@ -95,7 +127,7 @@ def last_mlp_only_at(model: Any, answers: torch.Tensor, tokens: int) -> Iterator
     def spread(_mlp: nn.Module, _inputs: object, output: torch.Tensor) -> torch.Tensor:
         return output.new_zeros(1, tokens, output.shape[-1]).index_copy_(1, answers, output)
 
-    mlp = _mlps(model)[-1]
+    mlp = _blocks(model)[-1].mlp
     with (
         mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, answers]),
         mlp.register_forward_hook(spread),
