@@ -1,5 +1,6 @@
 """`linc serve`."""
 
+import signal
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,8 +36,12 @@ def serve(
     from service.telemetry import configure_logging
 
     configure_logging()
+    # Models download on a thread of their own, which a KeyboardInterrupt would wait for.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    backend, embedder = create_backend(settings), create_embedder(settings)
+    signal.signal(signal.SIGINT, handler)
     uvicorn.run(
-        create_app(settings, create_backend(settings), create_embedder(settings)),
+        create_app(settings, backend, embedder),
         host=host,
         port=port,
         log_config=None,

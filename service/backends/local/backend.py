@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ import torch
 from service.backends.local.layout import Row, TokenIds
 from service.backends.local.model import LanguageModel
 from service.backends.local.scheduler import Scheduler
+from service.backends.local.thread import TORCH_THREAD
 from service.backends.protocol import (
     Generated,
     LikelyTokens,
@@ -32,9 +32,10 @@ PROMPTS_PER_GENERATION = 12
 class LocalBackend:
     def __init__(self, name: str, *, device: str, dtype: str, cached_prefixes: int) -> None:
         self._name = name
-        self._model = LanguageModel(name, device, dtype, cached_prefixes)
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="model")
-        self._scheduler = Scheduler(self._model, self._thread)
+        self._model = TORCH_THREAD.submit(
+            LanguageModel, name, device, dtype, cached_prefixes
+        ).result()
+        self._scheduler = Scheduler(self._model)
         added = self._model.tokenizer.added_tokens_decoder.values()
         control_tokens = tuple(token.content for token in added if token.special)
         self._info = ModelInfo(
@@ -97,7 +98,7 @@ class LocalBackend:
         for start in range(0, len(ids), PROMPTS_PER_GENERATION):
             batch = ids[start : start + PROMPTS_PER_GENERATION]
             written += await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._model.generate, batch, seed + start
+                TORCH_THREAD, self._model.generate, batch, seed + start
             )
         return Generated(written, sum(map(len, ids)))
 
@@ -126,7 +127,7 @@ class LocalBackend:
         ]
 
     async def aclose(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        """Nothing is held open."""
 
 
 def _common_length(first: TokenIds, second: TokenIds) -> int:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,22 @@ from numpy.typing import NDArray
 from transformers import AutoModel, AutoTokenizer
 
 from service.backends.local.model import pick_device
+from service.backends.local.thread import TORCH_THREAD
 
 TEXTS_PER_BATCH = 32
 MAX_TOKENS = 256
+
+
+def _load(name: str, device: str) -> Any:
+    model: Any = AutoModel.from_pretrained(name, dtype=torch.float32)
+    return model.to(pick_device(device)).eval()
 
 
 class LocalEmbedder:
     def __init__(self, name: str, device: str) -> None:
         self.name = name
         self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
-        model: Any = AutoModel.from_pretrained(name, dtype=torch.float32)
-        self._model = model.to(pick_device(device)).eval()
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="embedder")
+        self._model = TORCH_THREAD.submit(_load, name, device).result()
 
     async def embed(self, texts: Sequence[str]) -> NDArray[np.float64]:
         vectors = np.empty((len(texts), self._model.config.hidden_size))
@@ -30,7 +33,7 @@ class LocalEmbedder:
         for start in range(0, len(texts), TEXTS_PER_BATCH):
             batch = by_length[start : start + TEXTS_PER_BATCH]
             vectors[batch] = await asyncio.get_running_loop().run_in_executor(
-                self._thread, self._embed, [texts[index] for index in batch]
+                TORCH_THREAD, self._embed, [texts[index] for index in batch]
             )
         return vectors
 
@@ -44,4 +47,4 @@ class LocalEmbedder:
         return torch.nn.functional.normalize(pooled, dim=1).cpu().numpy()
 
     async def aclose(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        """Nothing is held open."""

@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +10,7 @@ import torch
 
 from service.backends.local.layout import Row, TokenIds
 from service.backends.local.model import LanguageModel
+from service.backends.local.thread import TORCH_THREAD
 from service.backends.protocol import is_bulk_work
 
 TOKENS_PER_BATCH = {"cpu": 1024}
@@ -33,9 +33,8 @@ class _Request:
 
 
 class Scheduler:
-    def __init__(self, model: LanguageModel, thread: ThreadPoolExecutor) -> None:
+    def __init__(self, model: LanguageModel) -> None:
         self._model = model
-        self._thread = thread
         self._requests: list[_Request] = []
         self._batches_since_bulk = 0
         self._worker: asyncio.Task[None] | None = None
@@ -60,7 +59,7 @@ class Scheduler:
         while batch := self._next_batch():
             members = {request for request, _ in batch}
             try:
-                await asyncio.get_running_loop().run_in_executor(self._thread, self._run, batch)
+                await asyncio.get_running_loop().run_in_executor(TORCH_THREAD, self._run, batch)
             except Exception as error:
                 for request in members:
                     if not request.done.done():
