@@ -19,7 +19,7 @@ from service.backends.local.layers import PrepackedLinear
 from service.backends.local.scheduler import TOKENS_PER_BULK_BATCH
 from service.client import Client
 
-ROUNDS, ROWS, PLAIN_ROWS, CLIENTS = 3, 96, 6, 32
+ROUNDS, ROWS, PLAIN_ROWS, CLIENTS = 8, 96, 6, 32
 PRODUCTS, PRODUCT_SHAPE = 30, (1024, 768, 3072)
 
 

@@ -1,7 +1,8 @@
 """A running vLLM or llama.cpp server: its speed beside the embedded backend's, and its accuracy."""
 
 import asyncio
-import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,57 +10,81 @@ from typing import Any
 
 import typer
 
-from benchmarks.harness import SMALL_MODEL, DataSet, Rows, accuracy_and_ece, print_table, seconds
+from benchmarks.harness import (
+    SMALL_MODEL,
+    DataSet,
+    Rows,
+    accuracy_and_ece,
+    print_table,
+    progress,
+    seconds,
+)
 from benchmarks.processes import gateway
 from service.backends.factory import create_backend
 from service.backends.protocol import Wanted
 from service.client import Client
 from service.prompts.prompt import Prompt
+from service.schemas.calibration import Calibration
 from service.settings import Settings
 
-ROWS, ROUNDS = 32, 3
+ROWS, ROUNDS = 32, 6
+
+Send = Callable[[Rows], object]
 
 
-async def direct_rate(settings: Settings, prompt: Prompt, probes: list[int], rows: Rows) -> float:
-    """Rows a second, with the requests that the gateway would send."""
-    backend, wanted = create_backend(settings), [Wanted(tuple(probes))]
-    model = (await backend.describe(None)).name
-    await backend.read(
-        model, prompt.for_rows([{"text": str(n)} for n in range(8)]), wanted, normalised=False
-    )
-    started = time.perf_counter()
-    await backend.read(model, prompt.for_rows(rows), wanted, normalised=False)
-    elapsed = time.perf_counter() - started
-    await backend.aclose()
-    return len(rows) / elapsed
+@contextmanager
+def serving(database_url: str = "", **settings: object) -> Iterator[Client]:
+    with (
+        TemporaryDirectory() as folder,
+        gateway(database_url=database_url or f"sqlite:///{folder}/bench.db", **settings) as server,
+        Client(server.url) as client,
+    ):
+        yield client
 
 
-def speed(client: Client, remote: Settings, reviews: DataSet) -> None:
-    sets = reviews.task["demonstration_sets"]
-    shown = sets[0] + sets[1]
-    made = client.calibrate(
-        "speed", reviews.pool[:8], method="wide", demonstrations=shown, **reviews.paper_prompt()
-    )
+@contextmanager
+def direct_client(settings: Settings, client: Client, made: Calibration) -> Iterator[Send]:
+    """Sends the server the requests that the gateway would send for this calibration."""
     parameters = client.request("GET", f"/tasks/speed/versions/{made.version}/parameters").json()
     probes = [int(feature["name"].partition(":")[2]) for feature in parameters["features"]]
     prompt = Prompt(
         instruction=None,
         template_text=made.config.template,
         verbalizers=made.config.verbalizers,
-        demonstrations=shown,
+        demonstrations=made.config.demonstrations,
     )
-    client.predict("speed", ["warm up"])
-    # No row is sent twice, since the server would have it cached. The two sides get equal text.
-    rows = sorted(reviews.test[: 2 * ROWS * ROUNDS], key=lambda row: len(row["text"]))
-    embedded = Settings(backend="local", model=SMALL_MODEL)
-    direct = through = local = 0.0
-    for turn in range(ROUNDS):
-        one, other = rows[turn :: 2 * ROUNDS], rows[2 * ROUNDS - 1 - turn :: 2 * ROUNDS]
-        direct += asyncio.run(direct_rate(remote, prompt, probes, one)) / ROUNDS
-        through += ROWS / seconds(partial(client.predict, "speed", other)) / ROUNDS
-        local += asyncio.run(direct_rate(embedded, prompt, probes, one)) / ROUNDS
+    backend, wanted = create_backend(settings), [Wanted(tuple(probes))]
+    with asyncio.Runner() as runner:
+        yield lambda rows: runner.run(
+            backend.read(made.model, prompt.for_rows(rows), wanted, normalised=False)
+        )
+        runner.run(backend.aclose())
+
+
+def rows_a_second(senders: Sequence[Send], rows: Rows) -> list[float]:
+    """They take turns, on rows of like length. None is sent twice, since a server caches it."""
+    parts = len(senders) * ROUNDS
+    by_length = sorted(rows[: parts * ROWS], key=lambda row: len(row["text"]))
+    took = [0.0] * len(senders)
+    for send in senders:
+        send([{"text": str(number)} for number in range(16)])
+    for part in progress(range(parts)):
+        # Each round starts with another sender, so that none always gets the shortest rows.
+        turn = (part + part // len(senders)) % len(senders)
+        took[turn] += seconds(partial(senders[turn], by_length[part::parts]))
+    return [ROUNDS * ROWS / each for each in took]
+
+
+def speed(client: Client, remote: Settings, reviews: DataSet) -> None:
+    sets = reviews.task["demonstration_sets"]
+    options = reviews.paper_prompt() | {"method": "wide", "demonstrations": sets[0] + sets[1]}
+    made = client.calibrate("speed", reviews.pool[:8], **options)
+    with serving(model=SMALL_MODEL) as local, direct_client(remote, client, made) as send:
+        local.calibrate("speed", reviews.pool[:8], **options)
+        senders: list[Send] = [send, *(partial(each.predict, "speed") for each in (client, local))]
+        direct, through, embedded = rows_a_second(senders, reviews.pool[8:])
     titles = ["rows a second, direct", "gateway / direct", "embedded / direct"]
-    print_table(titles, [[direct, f"{through / direct:.2f}", f"{local / direct:.2f}"]])
+    print_table(titles, [[direct, f"{through / direct:.2f}", f"{embedded / direct:.2f}"]])
 
 
 def accuracy(client: Client, questions: DataSet, methods: list[str]) -> None:
@@ -76,11 +101,7 @@ def main(
 ) -> None:
     """The server must run SmolLM2-135M-Instruct. Measures speed, or each --method's accuracy."""
     remote = {"backend": backend, "backend_url": url, "backend_timeout": 900}
-    with (
-        TemporaryDirectory() as folder,
-        gateway(database_url=database_url or f"sqlite:///{folder}/bench.db", **remote) as server,
-        Client(server.url) as client,
-    ):
+    with serving(database_url, **remote) as client:
         if method:
             accuracy(client, DataSet(data / "paper" / "trec"), method)
         else:
