@@ -1,7 +1,6 @@
 """The service's own workflows in this process, on cached readings."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 from benchmarks.cache import CachedBackend
 from benchmarks.harness import EMBEDDER, Rows, accuracy_and_ece
+from service.backends.factory import create_backend
 from service.backends.local.embedder import LocalEmbedder
 from service.schemas.calibration import CalibrateRequest, Calibration
 from service.schemas.prediction import PredictOptions
@@ -26,7 +26,6 @@ class Trial:
     accuracy: float
     ece: float
     reported_accuracy: float
-    seconds: float  # to calibrate
 
 
 @dataclass(frozen=True)
@@ -48,19 +47,22 @@ class Embedded:
         return list(answer["predictions"])
 
     def trial(self, examples: Rows, test: Rows, **options: Any) -> Trial:
-        started = time.perf_counter()
         metrics = self.calibrate(examples, **options).metrics
-        seconds = time.perf_counter() - started
         reported = 100 * metrics.calibrated.accuracy if metrics else float("nan")
-        return Trial(*accuracy_and_ece(self.predict(test), test), reported, seconds)
+        return Trial(*accuracy_and_ece(self.predict(test), test), reported)
 
 
 @contextmanager
-def embedded(model: str, *, embeds: bool = False, dtype: str = "auto") -> Iterator[Embedded]:
+def embedded(
+    model: str, *, embeds: bool = False, dtype: str = "auto", cached: bool = True
+) -> Iterator[Embedded]:
     with TemporaryDirectory() as folder, asyncio.Runner() as runner:
+        settings = Settings.model_validate(
+            {"database_url": f"sqlite:///{folder}/bench.db", "model": model, "dtype": dtype}
+        )
         context = Context(
-            Settings(database_url=f"sqlite:///{folder}/bench.db"),
-            CachedBackend(model, dtype),
+            settings,
+            CachedBackend(model, dtype) if cached else create_backend(settings),
             LocalEmbedder(EMBEDDER, "auto") if embeds else None,
         )
         migrate(context.engine)
