@@ -1,6 +1,7 @@
 """A running vLLM or llama.cpp server: its speed beside the embedded backend's, and its accuracy."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -28,6 +29,8 @@ from service.schemas.calibration import Calibration
 from service.settings import Settings
 
 ROWS, ROUNDS = 32, 6
+# vLLM keeps a core busy for a second after its last reply, which would slow the next sender.
+REST_SECONDS = 1.5
 
 Send = Callable[[Rows], object]
 
@@ -71,6 +74,7 @@ def rows_a_second(senders: Sequence[Send], rows: Rows) -> list[float]:
     for part in progress(range(parts)):
         # Each round starts with another sender, so that none always gets the shortest rows.
         turn = (part + part // len(senders)) % len(senders)
+        time.sleep(REST_SECONDS)
         took[turn] += seconds(partial(senders[turn], by_length[part::parts]))
     return [ROUNDS * ROWS / each for each in took]
 
