@@ -1,15 +1,18 @@
 """The embedded backend's fast path is right, or is not taken."""
 
 import asyncio
+import threading
 
 import numpy as np
 import pytest
 import torch
 from peft import LoraConfig, PromptTuningConfig, get_peft_model
 from tokenizers.processors import TemplateProcessing
+from torch.nn.modules.module import register_module_forward_pre_hook
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from service.backends.local.backend import LocalBackend
+from service.backends.local.embedder import LocalEmbedder
 from service.backends.protocol import Prompts, Wanted, is_bulk_work
 from tests.support import MODEL, TEMPLATE, TICKETS, calibrate, predict, serving
 
@@ -60,6 +63,7 @@ def save_tiny(folder, family):
     tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
         single="<|endoftext|> $A", special_tokens=[("<|endoftext|>", 50256)]
     )
+    tokenizer.pad_token = tokenizer.eos_token
     tokenizer.save_pretrained(folder)
     return model.eval(), AutoTokenizer.from_pretrained(folder)
 
@@ -88,6 +92,25 @@ def test_every_family_reads_like_plain_transformers(tmp_path, caplog, family):
     model, tokenizer = save_tiny(tmp_path, family)
     assert_reads_like(load(tmp_path), model, tokenizer)
     assert ("will be slow" in caplog.text) == (family in {"bloom", "mpt", "falcon", "mamba"})
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+@pytest.mark.parametrize("instructions", ["AVX2", "AVX512"])
+def test_activations_are_right_fused_or_not(tmp_path, monkeypatch, family, instructions):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
+    model, tokenizer = save_tiny(tmp_path, family)
+    assert_reads_like(load(tmp_path), model, tokenizer)
+
+
+def test_models_load_and_run_on_one_thread(tmp_path):
+    save_tiny(tmp_path, "llama")
+    threads, prompts = set(), Prompts(PREFIX, QUERIES[:1])
+    with register_module_forward_pre_hook(lambda *_: threads.add(threading.get_ident())):
+        backend = load(tmp_path)
+        asyncio.run(backend.read("", prompts, WANTED))
+        asyncio.run(backend.generate("", prompts, seed=0))
+        asyncio.run(LocalEmbedder(str(tmp_path), "cpu").embed(["a text"]))
+    assert len(threads) == 1
 
 
 @pytest.mark.parametrize("family", ["llama", "phi3"], ids=["split attention", "one mask"])

@@ -39,11 +39,18 @@ class PrepackedLinear(nn.Module):
         self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 256)
         self.bias = bias
         self.activation, self.approximation = "none", ""
+        # On AVX2 a fused activation slows the product by more than a second pass costs.
+        self._fuses = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        fused, variant = (self.activation, self.approximation) if self._fuses else ("none", "")
         outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
-            inputs, self.packed, self.bias, self.activation, [], self.approximation
+            inputs, self.packed, self.bias, fused, [], variant
         )
+        if not self._fuses and self.activation == "swish":
+            nn.functional.silu(outputs, inplace=True)
+        elif not self._fuses and self.activation == "gelu":
+            torch.ops.aten.gelu_(outputs, approximate=self.approximation)
         return outputs
 
 
@@ -111,7 +118,7 @@ def _blocks(model: Any) -> Any:
 
 
 def _fused(mlp: Any) -> Any:
-    """An activation applied as the product is written saves a pass over the widest tensor."""
+    """An activation applied by the linear layer saves a copy of the widest tensor."""
     if isinstance(getattr(mlp, "act_fn", None), SiLUActivation):
         return FusedGatedMLP(mlp)
     if isinstance(getattr(mlp, "act", None), nn.GELU):
