@@ -5,7 +5,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ import typer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.harness import GPT2, DataSet, print_table, seconds
-from benchmarks.processes import gateway, wait_until
+from benchmarks.processes import gateway_client, wait_until
 from service.backends.local.layers import PrepackedLinear
 from service.backends.local.scheduler import TOKENS_PER_BULK_BATCH
 from service.client import Client
@@ -95,14 +94,12 @@ def throughput(client: Client, reviews: DataSet, dtype: str) -> list[list[Any]]:
 
 
 def main(data: Path, dtype: str = "float32") -> None:
-    with TemporaryDirectory() as folder:
-        settings = {"dtype": dtype, "database_url": f"sqlite:///{folder}/bench.db"}
-        with gateway(model=GPT2, **settings) as server, Client(server.url) as client:
-            lines = throughput(client, DataSet(data / "paper" / "sst2"), dtype)
-        with gateway(**settings) as server, Client(server.url) as client:
-            short = DataSet(data / "paper" / "trec").pool[:100]
-            calibrating = seconds(lambda: client.calibrate("short", short))
-            predicting = seconds(lambda: client.predict("short", short))
+    with gateway_client(model=GPT2, dtype=dtype) as client:
+        lines = throughput(client, DataSet(data / "paper" / "sst2"), dtype)
+    with gateway_client(dtype=dtype) as client:
+        short = DataSet(data / "paper" / "trec").pool[:100]
+        calibrating = seconds(lambda: client.calibrate("short", short))
+        predicting = seconds(lambda: client.predict("short", short))
     lines.append(["calibrating 100 short rows, against predicting them", calibrating / predicting])
     print_table(["", dtype], lines)
 

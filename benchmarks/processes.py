@@ -5,13 +5,15 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Self, TypeVar
 
 import httpx
+
+from service.client import Client
 
 ROOT = Path(__file__).parent.parent
 LINC = str(Path(sys.executable).with_name("linc"))
@@ -92,6 +94,16 @@ class Server:
 
 def gateway(**settings: object) -> Server:
     return Server([LINC, "serve", "--port"], **settings)
+
+
+@contextmanager
+def gateway_client(database_url: str = "", **settings: object) -> Iterator[Client]:
+    with (
+        TemporaryDirectory() as folder,
+        gateway(database_url=database_url or f"sqlite:///{folder}/bench.db", **settings) as server,
+        Client(server.url) as client,
+    ):
+        yield client
 
 
 def instant_server() -> Server:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import typer
@@ -20,7 +19,7 @@ from benchmarks.harness import (
     progress,
     seconds,
 )
-from benchmarks.processes import gateway
+from benchmarks.processes import gateway_client
 from service.backends.factory import create_backend
 from service.backends.protocol import Wanted
 from service.client import Client
@@ -33,16 +32,6 @@ ROWS, ROUNDS = 32, 6
 REST_SECONDS = 1.5
 
 Send = Callable[[Rows], object]
-
-
-@contextmanager
-def serving(database_url: str = "", **settings: object) -> Iterator[Client]:
-    with (
-        TemporaryDirectory() as folder,
-        gateway(database_url=database_url or f"sqlite:///{folder}/bench.db", **settings) as server,
-        Client(server.url) as client,
-    ):
-        yield client
 
 
 @contextmanager
@@ -83,7 +72,7 @@ def speed(client: Client, remote: Settings, reviews: DataSet) -> None:
     sets = reviews.task["demonstration_sets"]
     options = reviews.paper_prompt() | {"method": "wide", "demonstrations": sets[0] + sets[1]}
     made = client.calibrate("speed", reviews.pool[:8], **options)
-    with serving(model=SMALL_MODEL) as local, direct_client(remote, client, made) as send:
+    with gateway_client(model=SMALL_MODEL) as local, direct_client(remote, client, made) as send:
         local.calibrate("speed", reviews.pool[:8], **options)
         senders: list[Send] = [send, *(partial(each.predict, "speed") for each in (client, local))]
         direct, through, embedded = rows_a_second(senders, reviews.pool[8:])
@@ -105,7 +94,7 @@ def main(
 ) -> None:
     """The server must run SmolLM2-135M-Instruct. Measures speed, or each --method's accuracy."""
     remote = {"backend": backend, "backend_url": url, "backend_timeout": 900}
-    with serving(database_url, **remote) as client:
+    with gateway_client(database_url, **remote) as client:
         if method:
             accuracy(client, DataSet(data / "paper" / "trec"), method)
         else:
