@@ -13,13 +13,12 @@ import numpy as np
 from calibrators.arrays import Flags
 from linc.schemas.common import MAX_TEXT_CHARACTERS, Example, Notice, spell
 from service.errors import InvalidInput
+from service.prompts.excerpt import Fields as Fields
 from service.prompts.labels import listed
 from service.store.members import Role
 
 ROWS_IN_A_MESSAGE = 20
 FAULTY_ROWS_NAMED = 1000
-
-Fields = dict[str, str]
 
 
 @dataclass(frozen=True)
