@@ -96,9 +96,12 @@ def _joined(labels: Sequence[str]) -> list[str]:
 
 
 def listed(names: Sequence[str]) -> str:
-    rest = len(names) - NAMES_IN_A_MESSAGE
-    shown = ", ".join(repr(name[:80]) for name in names[:NAMES_IN_A_MESSAGE])
-    return f"{shown} and {rest} more" if rest > 0 else shown
+    return shortened([repr(name[:80]) for name in names], NAMES_IN_A_MESSAGE)
+
+
+def shortened(items: Sequence[str], most: int) -> str:
+    rest = len(items) - most
+    return ", ".join(items[:most]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _repeated(names: Iterable[str]) -> list[str]:

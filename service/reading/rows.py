@@ -14,7 +14,7 @@ from calibrators.arrays import Flags
 from linc.schemas.common import MAX_TEXT_CHARACTERS, Example, Notice, spell
 from service.errors import InvalidInput
 from service.prompts.excerpt import Fields as Fields
-from service.prompts.labels import listed
+from service.prompts.labels import listed, shortened
 from service.store.members import Role
 
 ROWS_IN_A_MESSAGE = 20
@@ -119,14 +119,9 @@ def refuse_all(faults: Sequence[tuple[str, InvalidInput]]) -> None:
     """Raise the first row's fault, and name the other rows, so that one round mends them all."""
     if faults:
         (_, first), *others = faults
-        names = named([name for name, _ in others], FAULTY_ROWS_NAMED)
+        names = shortened([name for name, _ in others], FAULTY_ROWS_NAMED)
         more = f" These cannot be used either: {names}." if others else ""
         raise InvalidInput(first.code, first.detail + more)
-
-
-def named(names: Sequence[str], most: int = ROWS_IN_A_MESSAGE) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def check_ids(rows: Sequence[Row]) -> None:
@@ -178,7 +173,8 @@ def contradictions(rows: Sequence[Row]) -> list[Notice]:
         for copies in by_text.values()
         if len(differing := list({row.labels: row for row in copies[::-1]}.values())[::-1]) > 1
     ]
-    detail = f"The same text has different labels: {named(clashes)}. Correct the wrong ones."
+    shown = shortened(clashes, ROWS_IN_A_MESSAGE)
+    detail = f"The same text has different labels: {shown}. Correct the wrong ones."
     return [Notice(code="contradictory_labels", detail=detail)] if clashes else []
 
 

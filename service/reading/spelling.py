@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from linc.schemas.common import Notice
+from service.prompts.labels import shortened
 from service.prompts.spellings import respellings
-from service.reading.rows import Row, named
+from service.reading.rows import ROWS_IN_A_MESSAGE, Row
 
 
 def renamed(row: Row, names: Mapping[str, str]) -> Row:
@@ -16,9 +17,10 @@ def renamed(row: Row, names: Mapping[str, str]) -> Row:
 
 def spelt_alike(rows: Sequence[Row], known: Collection[str]) -> tuple[list[Row], list[Notice]]:
     changes = respellings((label for row in rows for label in row.labels), known)
+    pairs = [f"{old!r} as {new!r}" for old, new in changes.items()]
     detail = (
         "Some labels were spelt in several ways, and count as one: "
-        f"{named([f'{old!r} as {new!r}' for old, new in changes.items()])}. "
+        f"{shortened(pairs, ROWS_IN_A_MESSAGE)}. "
         "To keep them apart, declare each in `labels`."
     )
     warnings = [Notice(code="similar_labels", detail=detail)] if changes else []
