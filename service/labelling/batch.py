@@ -8,7 +8,6 @@ from typing import Any
 from linc.schemas.prediction import PredictOptions
 from service.context import Context
 from service.evidence.terms import Terms
-from service.prompts.spellings import respellings
 from service.serving.answers import Answer
 from service.serving.predict import EMPTY_PREDICTION, UnreadableRow, predict
 from service.store.members import Role
@@ -55,12 +54,12 @@ async def label_rows(
         if name not in given
     ]
     found = iter((await predict(context, options, inputs, terms=terms))["predictions"])
-    positive = options.positive_label or ""
-    positive = respellings([positive], version.labels).get(positive, positive)
+    place = terms.policy.label
+    positive = None if place is None else version.labels[place]
 
     def by_person(name: str) -> Answer:
         labels = given[name]
-        accepted = positive in labels or not options.positive_label
+        accepted = positive is None or positive in labels
         return EMPTY_PREDICTION | {
             "id": name,
             "label": labels[0] if labels else None,
