@@ -5,10 +5,8 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 
 from calibrators.arrays import Flags
@@ -19,7 +17,7 @@ from service.labelling.drafting import pool_draft, with_pool_settings
 from service.labelling.sample import Answers, read_answers
 from service.prompts.defaults import MOST_AUTO_SHOTS, ROWS_PER_AUTO_SHOT
 from service.reading.reader import Progress
-from service.reading.rows import Fields, hash_of
+from service.reading.rows import Fields
 from service.store.pool import Pool
 from service.training.assembly import Ingredients
 from service.training.calibrate import prepare
@@ -126,16 +124,5 @@ async def read_unlabelled(
     context: Context, made: Ingredients, rows: Sequence[Fields], progress: Progress | None = None
 ) -> tuple[Readings, Flags]:
     """The readings of those rows that the model will read, and which they are."""
-    stored, reader = made.stored, context.reader()
-    hashes = await asyncio.to_thread(lambda: list(map(hash_of, rows)))
-    known = {*await asyncio.to_thread(context.rows.readings, stored.task, stored.key, {*hashes})}
-    known |= stored.unsaved.keys()
-    if missing := {hash: row for hash, row in zip(hashes, rows, strict=True) if hash not in known}:
-        read = await reader.read(
-            stored.plan.changed(reads_ngrams=False), [*missing.values()], progress
-        )
-        stored.keep(list(compress(missing, ~read.failed)), read.rows[~read.failed])
-        known |= stored.unsaved.keys()
-    readable = np.array([hash in known for hash in hashes], dtype=bool)
-    usable = list(compress(rows, readable))
-    return await stored.read(reader, usable, ["a row of the pool"] * len(usable)), readable
+    found = await made.stored.read(context.reader(), rows, progress)
+    return found.rows, found.readable

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
+from calibrators.arrays import Flags
 from calibrators.readings import Readings
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 from service.reading.reader import Progress, Reader, ReadResult, with_ngrams
@@ -24,6 +26,19 @@ def unpack(plan: ReadingPlan, reference: ReferenceAnswers, packed: Sequence[byte
     return Readings(*np.hsplit(values.astype(np.float64), ends[:-1]))
 
 
+@dataclass(frozen=True)
+class Found:
+    rows: Readings  # of those that are `readable`
+    readable: Flags
+    fresh: ReadResult | None  # of the rows that were missing
+
+    def all(self, names: Sequence[str]) -> Readings:
+        """A row that could not be read is an error that gives its name."""
+        if self.fresh and self.fresh.failed.any():
+            raise self.fresh.error(int(self.fresh.failed.argmax()), names[self.readable.argmin()])
+        return self.rows
+
+
 @dataclass
 class StoredReadings:
     store: RowStore
@@ -32,32 +47,26 @@ class StoredReadings:
     plan: ReadingPlan
     reference: ReferenceAnswers
     unsaved: dict[str, bytes] = field(default_factory=dict)  # written with the version
-    last_read: ReadResult | None = None  # of the rows that were missing
 
     async def read(
-        self,
-        reader: Reader,
-        rows: Sequence[Fields],
-        names: Sequence[str],
-        progress: Progress | None = None,
-    ) -> Readings:
+        self, reader: Reader, rows: Sequence[Fields], progress: Progress | None = None
+    ) -> Found:
         """Asks the model only for those that are missing."""
         hashes = await asyncio.to_thread(lambda: list(map(hash_of, rows)))
         known = await asyncio.to_thread(self.store.readings, self.task, self.key, set(hashes))
         known |= self.unsaved
-        self.last_read = None
+        fresh = None
         if missing := [index for index, hash in enumerate(hashes) if hash not in known]:
-            self.last_read = await reader.read_all(
-                self.plan.changed(reads_ngrams=False),
-                [rows[index] for index in missing],
-                [names[index] for index in missing],
-                progress,
-            )
-            self.keep([hashes[index] for index in missing], self.last_read.rows)
+            plan = self.plan.changed(reads_ngrams=False)
+            fresh = await reader.read(plan, [rows[index] for index in missing], progress)
+            kept = ~fresh.failed
+            self.keep([hashes[index] for index in compress(missing, kept)], fresh.rows[kept])
             known |= self.unsaved
-        packed = [known[hash] for hash in hashes]
+        readable = np.array([hash in known for hash in hashes], dtype=bool)
+        packed = [known[hash] for hash in compress(hashes, readable)]
         read = await asyncio.to_thread(unpack, self.plan, self.reference, packed)
-        return await with_ngrams(self.plan, read, rows)
+        read = await with_ngrams(self.plan, read, list(compress(rows, readable)))
+        return Found(read, readable, fresh)
 
     def keep(self, hashes: Sequence[str], rows: Readings) -> None:
         self.unsaved.update(zip(hashes, pack(rows), strict=True))

@@ -107,12 +107,14 @@ async def gather_readings(
     if not rows and method.needs == "rows":
         fields = unlabelled = await _unlabelled_rows(reader, plan, draft)
         names = [f"probing_set[{index}]" for index in range(len(fields))]
-    read = await stored.read(reader, fields, names, progress)
-    warnings = _label_mass_warnings(stored) + _unshown_label_warnings(plan, stored.last_read)
-    truncated = stored.last_read.truncated if stored.last_read else np.empty(0, dtype=bool)
+    found = await stored.read(reader, fields, progress)
+    read = found.all(names)
+    warnings = _label_mass_warnings(stored) + _unshown_label_warnings(plan, found.fresh)
+    truncated = found.fresh.truncated if found.fresh else np.empty(0, dtype=bool)
 
     async def read_also(texts: Sequence[Fields]) -> Readings:
-        return await stored.read(reader, texts, [repr(next(iter(each.values()))) for each in texts])
+        also = await stored.read(reader, texts)
+        return also.all([repr(next(iter(each.values()))) for each in texts])
 
     truth = truth_matrix(rows, plan.prompt.labels)
     fewest = truth[[row.plays(Role.CURRENT) for row in rows]].sum(axis=0).min() if rows else 0
