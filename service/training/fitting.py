@@ -1,7 +1,7 @@
 """Readings -> A, b, and each row's answer from a fit without it. It blocks, and needs no model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
 
@@ -45,19 +45,13 @@ def fit_and_hold_out(
     fits = np.array([row.plays(Role.CURRENT) for row in rows])
     learned = data if fits.all() else data.take(fits)
     fitted = Fitted(method(learned))
-    if len(np.unique(outer_folds(data)[fits])) < 2:
+    if not (held_out := hold_out(spec, draft, data, rows, shown)):
         return fitted
 
     novelty, familiar = fit_novelty(learned.rows, learned.groups)
     fitted.novelty = StoredNovelty(centre=novelty.centre, least_similarity=novelty.least_similarity)
     fitted.landmarks = [rows[i] for i in np.flatnonzero(fits)[landmark_rows(learned.groups)]]
-    known = {*declared_labels(draft.settings), *(label for row in shown for label in row.labels)}
-    fitted.held_out = Evidence.of(
-        out_of_fold(method, data, fits, np.isin(labels, list(known))),
-        truth_matrix(rows, labels),
-        _by_group(familiar, learned.groups, data.groups),
-        data.groups,
-    )
+    fitted.held_out = replace(held_out, familiar=_by_group(familiar, learned.groups, data.groups))
     own = fitted.held_out if fits.all() else fitted.held_out[fits]
     for fit in (fitted.fit, *fitted.fit.rivals):
         tuned = answered_with(own, np.exp(fit.tuning_scores), draft.multi_label)
@@ -68,6 +62,19 @@ def fit_and_hold_out(
     current = [row for row in rows if row.plays(Role.CURRENT)]
     fitted.suspects = _suspects(own, current, labels, draft.multi_label)
     return fitted
+
+
+def hold_out(
+    spec: MethodSpec, draft: Draft, data: FitData, rows: Sequence[Row], shown: Sequence[Row]
+) -> Evidence | None:
+    """The answers alone, with every row taken as familiar. None if too few rows are fitted."""
+    fits = np.array([row.plays(Role.CURRENT) for row in rows], dtype=bool)
+    if not fits.any() or len(np.unique(outer_folds(data)[fits])) < 2:
+        return None
+    method, labels = partial(spec.fit, **draft.options), sorted(draft.verbalizers)
+    known = {*declared_labels(draft.settings), *(label for row in shown for label in row.labels)}
+    guesses = out_of_fold(method, data, fits, np.isin(labels, list(known)))
+    return Evidence.of(guesses, truth_matrix(rows, labels), np.ones_like(fits), data.groups)
 
 
 def _by_group(values: Flags, groups: Integers, wanted: Integers) -> Flags:
