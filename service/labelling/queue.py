@@ -27,10 +27,9 @@ QUICKEST_PERSON = timedelta(seconds=0.5)
 async def next_rows(context: Context, task: str, request: QueueRequest) -> Queue:
     pool = await asyncio.to_thread(context.pools.get, task)
     scheme = await scheme_of(context, pool)
-    answers = await asyncio.to_thread(read_answers, context, task)
-    labels = scheme.labels(answers.marks)
-    hunted = request.positive_label
-    if hunted and (scheme.settings.labels or scheme.version_labels or hunted in labels):
+    hunted, settled = request.positive_label, scheme.labels([])
+    if hunted and settled and hunted not in settled:  # it is spelt otherwise, or came in an answer
+        labels = scheme.labels((await asyncio.to_thread(read_answers, context, task)).marks)
         hunted = labels[place_of(hunted, labels)]
 
     typical: list[int] = []
@@ -39,7 +38,7 @@ async def next_rows(context: Context, task: str, request: QueueRequest) -> Queue
             pool = await asyncio.to_thread(_set_hunted, context, task, hunted)
         if not pool.active_version:
             typical = await typical_numbers(context, pool, scheme.settings.seed)
-        if request.wait or (request.wait is None and await _outruns(context, pool, answers)):
+        if request.wait or (request.wait is None and await _outruns(context, pool)):
             await catch_up(context, pool)
     queue = await asyncio.to_thread(_serve, context, task, request, scheme, hunted, typical)
     keep_learning(context, task)
@@ -53,10 +52,15 @@ def _set_hunted(context: Context, task: str, hunted: str | None) -> Pool:
     return context.pools.get(task)
 
 
-async def _outruns(context: Context, pool: Pool, answers: Answers) -> bool:
+async def _outruns(context: Context, pool: Pool) -> bool:
     """A person is never kept waiting. A program would leave the learner behind for good."""
     learned, now = await learned_of(context, pool.task), datetime.now(UTC)
-    new = [mark for mark in answers.marks if (mark.change or 0) > learned.changes]
+
+    def unlearned() -> list[Mark]:
+        with context.marks.reading(pool.task) as marks:
+            return marks.changed_since(learned.changes)
+
+    new = await asyncio.to_thread(unlearned)
     began = min((mark.served_at or mark.answered_at or now for mark in new), default=now)
     return len(new) >= ANSWERS_A_ROUND and now - began < len(new) * QUICKEST_PERSON
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import ColumnElement, Connection, Engine, select
 
 from service.store.database import upsert
 from service.store.pool import (
@@ -72,7 +72,13 @@ class Marks:
 
     def every(self) -> list[Mark]:
         """In the random order."""
-        query = _marked(self._task, *OF_ROW, *pool_marks.c[OWN])
+        return self._where()
+
+    def changed_since(self, change: int) -> list[Mark]:
+        return self._where(pool_marks.c.change > change)
+
+    def _where(self, *conditions: ColumnElement[bool]) -> list[Mark]:
+        query = _marked(self._task, *OF_ROW, *pool_marks.c[OWN]).where(*conditions)
         return sorted((Mark(*row) for row in self._connection.execute(query)), key=lambda m: m.rank)
 
     def unanswered(self, limit: int, *, from_the_end: bool = False) -> list[Mark]:

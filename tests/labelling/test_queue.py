@@ -9,6 +9,7 @@ import pytest
 from benchmarks.simulated import Problem
 from service.errors import BackendUnavailable
 from service.labelling import queue
+from service.store.pool_marks import Marks
 from tests.labelling.conftest import CLEAR
 from tests.support import finished, ok, predict, refused, warning_codes
 
@@ -82,6 +83,15 @@ def test_a_hunt_finds_a_rare_label(new_desk):
     assert "'label1' have been found" in desk.get("/progress")["advice"]["reason"]
     unknown = desk.api.post(desk.path("/queue"), json={"positive_label": "other"})
     refused(unknown, 422, "unknown_label")
+
+
+def test_a_queue_call_reads_every_mark_once(new_desk, monkeypatch):
+    desk = new_desk()
+    desk.answer(desk.queue(4))
+    reads, every = [], Marks.every
+    monkeypatch.setattr(Marks, "every", lambda marks: reads.append(1) or every(marks))
+    assert len(desk.queue(4)) == 4
+    assert len(reads) == 1
 
 
 def test_no_row_goes_to_two_people_until_its_hold_ends(new_desk, monkeypatch):
