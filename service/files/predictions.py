@@ -16,11 +16,21 @@ class PredictionColumns:
 
     def cells(self, prediction: Mapping[str, Any]) -> list[Any]:
         """From the prediction's JSON, which lacks the newer fields if it was stored before them."""
-        error, probabilities = prediction.get("error"), prediction.get("probabilities") or {}
-        values = {"truncated": False, **prediction, "error": error and error["detail"]}
-        return [*map(values.get, self.fields), *map(probabilities.get, self.probabilities_of)]
+        cells = [*map(prediction.get, self.fields)]
+        if error := prediction.get("error"):
+            cells[self.fields.index("error")] = error["detail"]
+        if "truncated" not in prediction:
+            cells[self.fields.index("truncated")] = False
+        if self.probabilities_of:
+            cells += map((prediction.get("probabilities") or {}).get, self.probabilities_of)
+        return cells
 
 
-def fields_after_error(*, multi_label: bool, flagging: bool) -> list[str]:
+def fields_after_error(*, multi_label: bool, flagging: bool, student: bool = False) -> list[str]:
     """They follow `error`, because programs read the columns up to there by their places."""
-    return [*["labels"] * multi_label, *["flagged"] * flagging, "truncated"]
+    return [
+        *["labels"] * multi_label,
+        *["flagged"] * flagging,
+        "truncated",
+        *["answered_by"] * student,
+    ]

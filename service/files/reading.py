@@ -149,12 +149,14 @@ def _records(read: Callable[[], Lines], head: _Header, width: int, unit: str) ->
         ):
             continue
         problem = None
-        if _filled(cells[width:]):
-            problem = (
-                f"Line {number} has {len(cells)} cells, and the header {width}. "
-                f"Put any text that holds {head.source!r} in quotes."
-            )
-        yield Record(f"{unit} {number}", [*cells, *[None] * width][:width], problem)
+        if len(cells) != width:
+            if _filled(cells[width:]):
+                problem = (
+                    f"Line {number} has {len(cells)} cells, and the header {width}. "
+                    f"Put any text that holds {head.source!r} in quotes."
+                )
+            cells = [*cells, *[None] * width][:width]
+        yield Record(f"{unit} {number}", cells, problem)
 
 
 def _missing_columns(columns: Sequence[str], found: Sequence[Any], doubt: str = "") -> InvalidInput:

@@ -17,7 +17,7 @@ class ErrorCell(str):
     """A formula's failure, such as #N/A: no value, though it is copied to the output."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which would slow every row
 class Record:
     place: str  # such as "line 7"
     cells: list[Any]
@@ -45,19 +45,24 @@ class Table:
     def inputs(self, column_of: dict[str, str]) -> Iterator[tuple[Record, dict[str, Any]]]:
         """Each record with its values by field, and its `id` if it has one."""
         places = {field: self.column(name) for field, name in {"id": "id", **column_of}.items()}
-        texts = column_of.keys() - {"label"}
+        found = [(field, at) for field, at in places.items() if at is not None]
+        texts = [(field, at) for field, at in found if field in column_of.keys() - {"label"}]
+        others = [place for place in found if place not in texts]
         for record in self.records():
-            values = {f: _unguarded(record.cells[at]) for f, at in places.items() if at is not None}
+            given, cells, has_text = {}, record.cells, False
+            for field, at in others:
+                if not is_blank(cell := _unguarded(cells[at])):
+                    given[field] = cell
+            for field, at in texts:
+                cell = given[field] = _tidy(_unguarded(cells[at]))
+                has_text = has_text or cell != ""
             # One blank among several fields is a value. Anything else that is blank is missing.
-            given = {field: value for field, value in values.items() if not is_blank(value)}
-            if given.keys() & texts:
-                given |= {field: _tidy(values[field]) for field in texts}
-            yield record, given
+            yield record, given if has_text else {f: v for f, v in given.items() if v != ""}
 
 
 def _unguarded(cell: Any) -> Any:
     """Without what exports, ours too, put around a text to keep a spreadsheet from changing it."""
-    if not isinstance(cell, str):
+    if not isinstance(cell, str) or cell[:1] not in "'=":
         return cell
     if cell.startswith("'") and FORMULA.match(cell, 1):
         return cell[1:]
@@ -66,11 +71,9 @@ def _unguarded(cell: Any) -> Any:
 
 def _tidy(cell: Any) -> Any:
     """Without the differences that a sheet does not show, but that a model would read."""
-    if is_blank(cell):
-        return ""
-    if isinstance(cell, str):
+    if type(cell) is str:
         return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
-    return cell
+    return "" if is_blank(cell) else cell
 
 
 def columns_for(fields: Sequence[str], text_column: str | None) -> dict[str, str]:

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ LIKE_AN_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 MAX_SHEET_ROWS = 1_048_576
 MAX_SHEET_CELL_CHARACTERS = 32_767
 LARGEST_EXACT_NUMBER = 10**15
+WRITTEN_AS_THEY_ARE = {type(None), int, float}
+ROWS_PER_WRITE = 100
 
 Rows = Iterable[Sequence[Any]]
 
@@ -29,16 +31,19 @@ def _text(cell: Any) -> str:
     return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
 
 
+def _csv_cell(cell: Any) -> Any:
+    """One that a spreadsheet would take for a formula gets an apostrophe in front."""
+    if type(cell) in WRITTEN_AS_THEY_ARE:
+        return cell
+    if type(cell) is bool:
+        return "true" if cell else "false"
+    text = cell if type(cell) is str else _text(cell)
+    return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+
+
 def csv_text(rows: Rows, delimiter: str = ",") -> str:
-    """A cell that a spreadsheet would take for a formula gets an apostrophe in front."""
     output = io.StringIO()
-    csv.writer(output, delimiter=delimiter).writerows(
-        [
-            f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
-            for text in texts
-        ]
-        for texts in (map(_text, row) for row in rows)
-    )
+    csv.writer(output, delimiter=delimiter).writerows([*map(_csv_cell, row)] for row in rows)
     return output.getvalue()
 
 
@@ -59,7 +64,8 @@ def write_table(path: Path, header: Sequence[str], rows: Rows, sheet: str = "pre
 
 def _lines(suffix: str, header: Sequence[str], rows: Rows) -> Iterable[str]:
     if suffix in {".csv", ".tsv"}:
-        return (csv_text([row], "," if suffix == ".csv" else "\t") for row in chain([header], rows))
+        every, delimiter = chain([header], rows), "," if suffix == ".csv" else "\t"
+        return iter(lambda: csv_text(islice(every, ROWS_PER_WRITE), delimiter), "")
     keys: list[str] = []
     for title in header:
         keys.append(free_name(title, keys, "_{}"))
