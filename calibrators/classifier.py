@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, logit
 
-from calibrators.arrays import Flags, Floats
+from calibrators.arrays import Flags, Floats, Integers
 from calibrators.readings import FeatureKind, Readings
 
 
@@ -14,6 +14,17 @@ class Guesses:
     probabilities: Floats  # (rows, labels)
     confidence: Floats  # (rows,): the chance that `chosen` is exactly right
     chosen: Flags  # (rows, labels)
+
+    @classmethod
+    def blank(cls, rows: int, labels: int) -> "Guesses":
+        return cls(np.zeros((rows, labels)), np.zeros(rows), np.zeros((rows, labels), dtype=bool))
+
+    def __getitem__(self, rows: Integers | Flags) -> "Guesses":
+        return Guesses(self.probabilities[rows], self.confidence[rows], self.chosen[rows])
+
+    def put(self, rows: Integers | Flags, found: "Guesses") -> None:
+        for name, values in vars(found).items():
+            getattr(self, name)[rows] = values
 
 
 @dataclass(frozen=True)
@@ -26,19 +37,24 @@ class Classifier:
 
     def log_probabilities(self, features: Floats) -> Floats:
         """(rows, features) -> (rows, labels)."""
-        scores = features @ self.A.T + self.b
-        if self.whole_set is None:
-            return np.asarray(log_softmax(scores, axis=1))
-        return np.asarray(log_expit(scores))
+        return _log_probabilities(features @ self.A.T + self.b, self.whole_set)
 
     def classify(self, rows: Readings) -> Guesses:
-        probabilities = np.exp(self.log_probabilities(rows.features(*self.kinds)))
-        if self.whole_set is None:
-            chosen = probabilities.argmax(axis=1)[:, None] == np.arange(len(self.b))
-            return Guesses(probabilities, probabilities.max(axis=1), chosen)
-        slope, offset = self.whole_set
-        confidence = expit(slope * whole_set_log_odds(probabilities) + offset)
-        return Guesses(probabilities, confidence, probabilities >= 0.5)
+        return guesses_from(rows.features(*self.kinds) @ self.A.T + self.b, self.whole_set)
+
+
+def _log_probabilities(scores: Floats, whole_set: tuple[float, ...] | None) -> Floats:
+    return np.asarray(log_softmax(scores, axis=1) if whole_set is None else log_expit(scores))
+
+
+def guesses_from(scores: Floats, whole_set: tuple[float, ...] | None) -> Guesses:
+    probabilities = np.exp(_log_probabilities(scores, whole_set))
+    if whole_set is None:
+        chosen = probabilities.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+        return Guesses(probabilities, probabilities.max(axis=1), chosen)
+    slope, offset = whole_set
+    confidence = expit(slope * whole_set_log_odds(probabilities) + offset)
+    return Guesses(probabilities, confidence, probabilities >= 0.5)
 
 
 def whole_set_log_odds(probabilities: Floats) -> Floats:

@@ -1,15 +1,18 @@
 """Out-of-fold predictions of a whole procedure, its choices included."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from calibrators.arrays import Flags, Integers
-from calibrators.classifier import Guesses
+from calibrators.classifier import Classifier, Guesses
 from calibrators.method import FitData, Method
 
 # With fewer rows, choosing by cross-validation does worse than a fixed default.
 FEWEST_ROWS_TO_CHOOSE = 30
+
+Fold = tuple[Flags, Classifier]
 
 
 def assign_folds(targets: Integers, groups: Integers, count: int, seed: int) -> Integers:
@@ -37,16 +40,15 @@ def truth_of(data: FitData) -> Flags:
     return np.asarray(data.targets[:, None] == np.arange(data.label_count))
 
 
-def out_of_fold(
+def fold_classifiers(
     method: Method, data: FitData, fitted: Flags | None = None, declared: Flags | None = None
-) -> Guesses:
-    """Each row's answer from a fit that never saw that row or its repeats.
+) -> list[Fold]:
+    """For each fold, its rows and a fit that never saw those rows or their repeats.
 
     Only `fitted` rows are learned from. A label that is not `declared` is on offer only where a
     training row has it: a new row could not bring its own label along.
     """
-    folds, truth = outer_folds(data), truth_of(data)
-    guesses = Guesses(np.empty(truth.shape), np.empty(len(truth)), np.empty_like(truth))
+    folds, truth, found = outer_folds(data), truth_of(data), []
     for fold in np.unique(folds):
         held_out = folds == fold
         trains = ~held_out if fitted is None else ~held_out & fitted
@@ -54,7 +56,12 @@ def out_of_fold(
         if declared is not None:
             offered = declared | truth[trains].any(axis=0)
             classifier = replace(classifier, b=np.where(offered, classifier.b, -np.inf))
-        found = classifier.classify(data.rows[held_out])
-        for name, values in vars(found).items():
-            getattr(guesses, name)[held_out] = values
+        found.append((held_out, classifier))
+    return found
+
+
+def out_of_fold(folds: Sequence[Fold], data: FitData) -> Guesses:
+    guesses = Guesses.blank(len(data.rows), data.label_count)
+    for held_out, classifier in folds:
+        guesses.put(held_out, classifier.classify(data.rows[held_out]))
     return guesses

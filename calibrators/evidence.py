@@ -38,6 +38,10 @@ class Evidence:
     def __getitem__(self, rows: Integers | Flags | slice) -> "Evidence":
         return Evidence(*(getattr(self, part.name)[rows] for part in fields(self)))
 
+    @property
+    def guesses(self) -> Guesses:
+        return Guesses(self.probabilities, self.confidence, self.chosen)
+
     @cached_property
     def correct(self) -> Flags:
         return np.asarray((self.chosen == self.truth).all(axis=1))

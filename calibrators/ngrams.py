@@ -3,11 +3,11 @@
 Stored classifiers depend on every constant here: to change one, add a new kind of feature.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from calibrators.arrays import Floats
+from calibrators.arrays import Floats, Integers
 
 COLUMN_BITS = 11
 COLUMNS = 1 << COLUMN_BITS
@@ -25,23 +25,35 @@ def ngram_features(texts: Sequence[str]) -> Floats:
     return features
 
 
-def _block_features(texts: Sequence[str]) -> Floats:
-    padded = [f" {' '.join(text.lower().split())} " for text in texts]
-    encoded = "".join(padded).encode("utf-32-le", "surrogatepass")
-    characters = np.frombuffer(encoded, "<u4").astype(np.uint64)
-    row_of = np.repeat(np.arange(len(texts)), [len(text) for text in padded])
+def plain_text(text: str) -> str:
+    return " ".join(text.lower().split())
 
-    # Each column is counted in two halves, one added and one taken away, so that clashes cancel.
-    cells = []
+
+def hashed_runs(
+    texts: Sequence[str], shortest: int, longest: int
+) -> Iterator[tuple[Integers, Integers]]:
+    """For each length in turn, the row and the hash of every run of characters that long."""
+    encoded = "".join(texts).encode("utf-32-le", "surrogatepass")
+    characters = np.frombuffer(encoded, "<u4").astype(np.uint64)
+    row_of = np.repeat(np.arange(len(texts), dtype=np.int32), [*map(len, texts)])
     hashes = np.zeros_like(characters)
-    for extra in range(LONGEST):
+    for extra in range(longest):
         ends = characters[extra:]
         hashes = hashes[: len(ends)]
         hashes = ((hashes ^ (hashes >> np.uint64(29))) + ends) * MULTIPLIER
-        if extra + 1 >= SHORTEST:
+        if extra + 1 >= shortest:
             rows = row_of[extra:]
-            halves = (hashes >> np.uint64(63 - COLUMN_BITS)).astype(np.intp)
-            cells.append((rows * 2 * COLUMNS + halves)[rows == row_of[: len(ends)]])
+            within = rows == row_of[: len(ends)]
+            yield rows[within], hashes[within]
+
+
+def _block_features(texts: Sequence[str]) -> Floats:
+    padded = [f" {plain_text(text)} " for text in texts]
+    # Each column is counted in two halves, one added and one taken away, so that clashes cancel.
+    cells = [
+        rows * 2 * COLUMNS + (hashes >> np.uint64(63 - COLUMN_BITS)).astype(np.intp)
+        for rows, hashes in hashed_runs(padded, SHORTEST, LONGEST)
+    ]
     cell, counts = np.unique(np.concatenate(cells), return_counts=True)
     values = np.sqrt(counts) * (1 - 2 * (cell % 2))
     features = np.bincount(cell // 2, values, len(texts) * COLUMNS).reshape(-1, COLUMNS)

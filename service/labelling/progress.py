@@ -19,7 +19,7 @@ from service.labelling.sample import Answers, read_answers
 from service.labelling.scheme import scheme_of
 from service.store.members import Role
 from service.store.pool import Pool
-from service.training.fitting import hold_out
+from service.training.fitting import fit_folds, hold_out
 from service.training.scoring import Estimate, estimate
 
 POINTS, FEWEST_LABELS_A_POINT = 4, 10
@@ -100,7 +100,7 @@ def _estimate_with(prepared: Prepared, size: int) -> Estimate:
     later = {id(row): replace(row, role=row.role & ~Role.CURRENT) for row in in_order[size:]}
     rows = [later.get(id(row), row) for row in made.rows]
     data = made.gathered.data
-    held_out = hold_out(made.method, draft, data, rows, made.shown)
+    held_out = hold_out(fit_folds(made.method, draft, data, rows, made.shown), draft, data, rows)
     return estimate(draft, made.parent, made.rows, held_out, data.rows, made.search.labels_used)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from calibrators import metrics
 from calibrators.arrays import Flags, Integers
-from calibrators.crossfit import out_of_fold, outer_folds
+from calibrators.crossfit import Fold, fold_classifiers, out_of_fold, outer_folds
 from calibrators.evidence import Evidence
 from calibrators.method import Fit, FitData, MethodSpec
-from calibrators.novelty import fit_novelty, landmark_rows
+from calibrators.novelty import Novelty, fit_novelty, landmark_rows
 from linc.schemas.calibration import Candidate, Suspect
 from service.evidence.figures import answered_with
 from service.reading.rows import Row, truth_matrix
@@ -30,6 +30,8 @@ class Fitted:
     fit: Fit
     held_out: Evidence | None = None  # for every row, whether or not it may be scored
     novelty: StoredNovelty | None = None
+    detector: Novelty | None = None  # what `novelty` stands for
+    folds: list[Fold] = field(default_factory=list)
     landmarks: list[Row] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
@@ -45,11 +47,13 @@ def fit_and_hold_out(
     fits = np.array([row.plays(Role.CURRENT) for row in rows])
     learned = data if fits.all() else data.take(fits)
     fitted = Fitted(method(learned))
-    if not (held_out := hold_out(spec, draft, data, rows, shown)):
+    fitted.folds = fit_folds(spec, draft, data, rows, shown)
+    if not (held_out := hold_out(fitted.folds, draft, data, rows)):
         return fitted
 
     novelty, familiar = fit_novelty(learned.rows, learned.groups)
     fitted.novelty = StoredNovelty(centre=novelty.centre, least_similarity=novelty.least_similarity)
+    fitted.detector = novelty
     fitted.landmarks = [rows[i] for i in np.flatnonzero(fits)[landmark_rows(learned.groups)]]
     fitted.held_out = replace(held_out, familiar=_by_group(familiar, learned.groups, data.groups))
     own = fitted.held_out if fits.all() else fitted.held_out[fits]
@@ -64,17 +68,26 @@ def fit_and_hold_out(
     return fitted
 
 
-def hold_out(
+def fit_folds(
     spec: MethodSpec, draft: Draft, data: FitData, rows: Sequence[Row], shown: Sequence[Row]
-) -> Evidence | None:
-    """The answers alone, with every row taken as familiar. None if too few rows are fitted."""
+) -> list[Fold]:
+    """None at all if too few rows are fitted."""
     fits = np.array([row.plays(Role.CURRENT) for row in rows], dtype=bool)
     if not fits.any() or len(np.unique(outer_folds(data)[fits])) < 2:
-        return None
+        return []
     method, labels = partial(spec.fit, **draft.options), sorted(draft.verbalizers)
     known = {*declared_labels(draft.settings), *(label for row in shown for label in row.labels)}
-    guesses = out_of_fold(method, data, fits, np.isin(labels, list(known)))
-    return Evidence.of(guesses, truth_matrix(rows, labels), np.ones_like(fits), data.groups)
+    return fold_classifiers(method, data, fits, np.isin(labels, list(known)))
+
+
+def hold_out(
+    folds: Sequence[Fold], draft: Draft, data: FitData, rows: Sequence[Row]
+) -> Evidence | None:
+    """The answers alone, with every row taken as familiar."""
+    if not folds:
+        return None
+    truth = truth_matrix(rows, sorted(draft.verbalizers))
+    return Evidence.of(out_of_fold(folds, data), truth, np.ones(len(rows), bool), data.groups)
 
 
 def _by_group(values: Flags, groups: Integers, wanted: Integers) -> Flags:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from calibrators.crossfit import assign_folds, out_of_fold
+from calibrators.crossfit import assign_folds, fold_classifiers, out_of_fold
 from calibrators.method import FitData
 from calibrators.methods import METHODS
 from calibrators.methods.discriminant import DEFAULT_SHRINKAGE, fit_discriminant
@@ -67,7 +67,7 @@ def test_every_fold_has_every_column(name, rows, constant):
     data = biased_problem(rows)
     if constant:
         data = replace(data, rows=data.rows[np.zeros(rows, dtype=int)])
-    probabilities = out_of_fold(METHODS[name].fit, data).probabilities
+    probabilities = out_of_fold(fold_classifiers(METHODS[name].fit, data), data).probabilities
     assert probabilities.shape == (rows, 4)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta, binomtest
 
-from calibrators.crossfit import out_of_fold
+from calibrators.crossfit import fold_classifiers, out_of_fold
 from calibrators.method import FitData
 from calibrators.methods.baselines import fit_none
 from calibrators.promises.coverage import coverage_threshold, prediction_sets
@@ -112,9 +112,8 @@ def test_an_answer_comes_from_a_fit_that_saw_neither_the_row_nor_its_repeats():
         seen = np.isin(np.arange(20), data.rows.probes)
         return replace(fit, classifier=replace(fit.classifier, b=np.where(seen, -np.inf, 0)))
 
-    unseen = (
-        out_of_fold(spy, FitData(rows, texts % 2, texts, np.arange(20)), fitted).probabilities > 0
-    )
+    data = FitData(rows, texts % 2, texts, np.arange(20))
+    unseen = out_of_fold(fold_classifiers(spy, data, fitted), data).probabilities > 0
     assert unseen[np.arange(60), texts].all()
     assert unseen[:, 19].all()
     assert unseen.sum(axis=1).max() <= 3

@@ -1,0 +1,148 @@
+"""Chooses a student's stages and gates, from rows' leave-one-out scores and the teacher's answers.
+
+No person's label takes part, so the gates can be tested on those labels afterwards.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_expit, log_softmax
+from scipy.stats import binom
+
+from calibrators.arrays import Flags, Floats
+from calibrators.classifier import Guesses, whole_set_log_odds
+from calibrators.students.features import Reads
+from calibrators.students.student import CLOSED, Gate
+
+# Of a row, where the model's pass costs 1.
+COSTS: dict[Reads, float] = {"ngrams": 0.002, "embedding": 0.08}
+# A student that saves less than a fifth of the time is not worth its mistakes.
+MOST_COST = 0.8
+# The accuracy that may be lost, if the teacher's probabilities are true.
+EXPECTED_LOSS = 0.01
+AGREEMENT_CONFIDENCE = 0.9
+# Of the teacher's familiar rows, this share is given up in order to pass on unlike ones.
+UNLIKE_SHARES: dict[Reads, float] = {"ngrams": 0.05, "embedding": 0.03}
+FIRST_STAGE_BUDGETS = (0.1, 0.2, 0.35, 0.5)
+
+
+@dataclass(frozen=True)
+class Choice:
+    gates: tuple[Gate, ...]
+    share: float  # of the rows that the student answers
+    agreement: float
+    cost: float  # of a row, with the model's help
+    cost_alone: float
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One stage's answers to the rows."""
+
+    gate: Gate
+    sureness: Floats  # below zero for a row that is not familiar
+    differs: Flags
+    harm: Floats
+
+
+def choose_gates(
+    scores: Mapping[Reads, Floats],
+    teacher: Guesses,
+    familiar: Flags,
+    agreement: float | None,
+    *,
+    multi_label: bool,
+) -> Choice:
+    """The cheapest that keeps `agreement`; without one, that keeps the teacher's accuracy."""
+    rows, trials = len(familiar), []
+    for reads, own in scores.items():
+        gate = _calibrated(reads, own, teacher, familiar, multi_label)
+        guesses, is_like = gate.judge(own)
+        differs = np.asarray((guesses.chosen != teacher.chosen).any(axis=1))
+        loss = teacher.confidence - _chance_right(guesses.chosen, teacher, multi_label)
+        sureness = np.where(is_like, gate.sureness(guesses), -1)
+        trials.append(_Trial(gate, sureness, differs, loss if agreement is None else 1.0 * differs))
+    if agreement is None:
+        budget = EXPECTED_LOSS * rows
+    else:  # the most differences that still show the agreement
+        budget = float(binom.ppf(1 - AGREEMENT_CONFIDENCE, rows, 1 - agreement)) - 1
+    best = min(_candidates(trials, budget), key=lambda choice: choice.cost)
+    if best.cost <= MOST_COST:
+        return best
+    gate = min(trials, key=lambda trial: trial.differs.sum()).gate
+    return Choice((gate,), 0.0, 1.0, 1.0, COSTS[gate.reads])
+
+
+def _candidates(trials: list[_Trial], budget: float) -> Iterator[Choice]:
+    for trial in trials:
+        yield _in_turn([trial], [budget])
+    if len(trials) > 1:
+        for first in FIRST_STAGE_BUDGETS:
+            yield _in_turn(trials, [first * budget, budget])
+
+
+def _in_turn(trials: list[_Trial], budgets: list[float]) -> Choice:
+    """Each stage takes its surest rows of those left, while all harm so far is in its budget."""
+    left = np.ones(len(trials[0].sureness), dtype=bool)
+    gates, harm, differing, cost = [], 0.0, 0, 0.0
+    for trial, budget in zip(trials, budgets, strict=True):
+        cost += COSTS[trial.gate.reads] * left.mean()
+        rows = np.flatnonzero(left & (trial.sureness >= 0))
+        rows = rows[np.argsort(-trial.sureness[rows], kind="stable")]
+        ranked = trial.sureness[rows]
+        # A threshold cannot part rows that are equally sure.
+        fits = (harm + np.cumsum(trial.harm[rows]) <= budget) & (np.diff(ranked, append=-1) < 0)
+        least = float(ranked[fits][-1]) if fits.any() else CLOSED
+        taken = rows[ranked >= least]
+        harm, differing = harm + trial.harm[taken].sum(), differing + trial.differs[taken].sum()
+        left[taken] = False
+        gates.append(replace(trial.gate, least_sureness=least))
+    passed = float(left.mean())
+    return Choice(tuple(gates), 1 - passed, 1 - differing / len(left), cost + passed, cost)
+
+
+def _chance_right(chosen: Flags, teacher: Guesses, multi_label: bool) -> Floats:
+    """That these answers are right, if the teacher's probabilities are true."""
+    chances = teacher.probabilities
+    if not multi_label:
+        return np.asarray((chances * chosen).sum(axis=1))
+    odds = np.minimum(chances, 1 - chances) / np.maximum(chances, 1 - chances)
+    return np.asarray(teacher.confidence * np.where(chosen == teacher.chosen, 1, odds).prod(axis=1))
+
+
+def _calibrated(
+    reads: Reads, scores: Floats, teacher: Guesses, familiar: Flags, multi_label: bool
+) -> Gate:
+    """Against the teacher's probabilities and not its labels, so that its doubt is kept."""
+    likeness = scores[familiar if familiar.any() else slice(None), -1]
+    least_likeness = float(np.quantile(likeness, UNLIKE_SHARES[reads], method="lower"))
+    own, wanted = scores[:, :-1].astype(float), teacher.probabilities
+    if not multi_label:
+        return Gate(reads, _softmax_scale(own, wanted), 0.0, None, least_likeness)
+    gate = Gate(reads, *_logistic(own.ravel(), wanted.ravel()), (1.0, 0.0), least_likeness)
+    guesses, _ = gate.judge(scores)
+    right = _chance_right(guesses.chosen, teacher, multi_label)
+    return replace(gate, whole_set=_logistic(whole_set_log_odds(guesses.probabilities), right))
+
+
+def _softmax_scale(scores: Floats, wanted: Floats) -> float:
+    def loss(scale: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(scale * scores, axis=1)
+        slope = np.vdot(np.exp(logs) - wanted, scores)
+        return -np.vdot(wanted, logs) / len(scores), np.array([slope / len(scores)])
+
+    return float(minimize(loss, [5.0], jac=True, bounds=[(1e-3, 100)]).x[0])
+
+
+def _logistic(scores: Floats, wanted: Floats) -> tuple[float, float]:
+    def loss(line: Floats) -> tuple[float, Floats]:
+        logits = line[0] * scores + line[1]
+        logs = log_expit(logits)
+        errors = np.exp(logs) - wanted
+        value = ((1 - wanted) * logits - logs).sum()
+        return value, np.array([errors @ scores, errors.sum()])
+
+    slope, offset = minimize(loss, [1.0, 0.0], jac=True, bounds=[(1e-3, 100), (-100, 100)]).x
+    return float(slope), float(offset)

@@ -1,0 +1,98 @@
+"""A student: one or two stages, each of which answers the rows that pass its gate."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from calibrators.arrays import Flags, Floats, Integers
+from calibrators.classifier import Guesses, guesses_from
+from calibrators.evidence import Evidence
+from calibrators.students.features import Features, Reads
+from calibrators.students.regression import Regression
+
+CLOSED = 2.0  # no row is this sure
+
+
+@dataclass(frozen=True)
+class Gate:
+    """How a stage's scores become probabilities, and which rows it may answer."""
+
+    reads: Reads
+    scale: float
+    offset: float
+    whole_set: tuple[float, ...] | None
+    least_likeness: float
+    least_sureness: float = CLOSED
+
+    def judge(self, scores: Floats) -> tuple[Guesses, Flags]:
+        """The guesses, and which rows are familiar. The last score is the row's likeness."""
+        guesses = guesses_from(
+            self.scale * scores[:, :-1].astype(float) + self.offset, self.whole_set
+        )
+        return guesses, scores[:, -1] >= self.least_likeness
+
+    def sureness(self, guesses: Guesses) -> Floats:
+        """The lead of the likeliest label; with several a row, the confidence."""
+        if self.whole_set is not None:
+            return guesses.confidence
+        second = np.where(guesses.chosen, 0, guesses.probabilities).max(axis=1)
+        return np.asarray(guesses.confidence - second)
+
+
+@dataclass(frozen=True)
+class Stage:
+    gate: Gate
+    regression: Regression
+
+
+@dataclass
+class Answers:
+    """Filled in stage by stage. What is not `answered` is the model's to answer."""
+
+    guesses: Guesses
+    familiar: Flags
+    answered: Flags
+
+    @classmethod
+    def blank(cls, rows: int, labels: int) -> "Answers":
+        return cls(Guesses.blank(rows, labels), np.ones(rows, bool), np.zeros(rows, bool))
+
+    @property
+    def waiting(self) -> Integers:
+        return np.flatnonzero(~self.answered)
+
+    def over(self, model: Evidence, rows: Flags | None = None) -> Evidence:
+        """The outcomes of the two together. These answers are to `rows`, or else to all."""
+        places = np.arange(len(model)) if rows is None else np.flatnonzero(rows)
+        own = vars(self.guesses) | {"familiar": self.familiar}
+        both = {name: getattr(model, name).copy() for name in own}
+        for name, values in own.items():
+            both[name][places[self.answered]] = values[self.answered]
+        return replace(model, **both)
+
+
+@dataclass(frozen=True)
+class Student:
+    stages: tuple[Stage, ...]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for stage in self.stages for part in vars(stage.regression).values())
+
+    def stages_to_try(self, *, alone: bool) -> list[Stage]:
+        return [each for each in self.stages if alone or each.gate.least_sureness < CLOSED]
+
+    def try_stage(self, stage: Stage, found: Answers, waiting: Features, *, alone: bool) -> None:
+        """When the student is `alone`, its last stage answers whatever is left."""
+        guesses, familiar = stage.gate.judge(stage.regression.scores(waiting))
+        takes = familiar & (stage.gate.sureness(guesses) >= stage.gate.least_sureness)
+        takes |= alone and stage is self.stages[-1]
+        rows = found.waiting[takes]
+        found.guesses.put(rows, guesses[takes])
+        found.familiar[rows], found.answered[rows] = familiar[takes], True
+
+    def answer(self, rows: Features, *, alone: bool) -> Answers:
+        found = Answers.blank(len(rows), len(self.stages[0].regression.offsets) - 1)
+        for stage in self.stages_to_try(alone=alone):
+            self.try_stage(stage, found, rows[found.waiting], alone=alone)
+        return found
