@@ -8,12 +8,18 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.harness import EMBEDDER, Rows, accuracy_and_ece
-from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest, Calibration
+from linc.schemas.calibration import (
+    AddExamplesRequest,
+    CalibrateRequest,
+    Calibration,
+    DistillRequest,
+)
 from linc.schemas.prediction import EvaluateRequest, Evaluation, PredictOptions
 from service.backends.factory import create_backend, create_embedder
 from service.backends.protocol import Backend, Embedder
 from service.context import Context
 from service.evaluation.evaluate import evaluate
+from service.labelling.distill import distill
 from service.serving.predict import predict
 from service.settings import Settings
 from service.store.database import migrate
@@ -42,6 +48,10 @@ class Embedded:
     def add_examples(self, examples: Rows, **options: Any) -> Calibration:
         request = AddExamplesRequest.model_validate({"examples": examples, **options})
         return self.version(self.runner.run(add_examples(self.context, TASK, request)))
+
+    def distill(self, inputs: Rows, **options: Any) -> Calibration:
+        request = DistillRequest.model_validate({"inputs": inputs, **options})
+        return self.version(self.runner.run(distill(self.context, TASK, request)))
 
     def version(self, number: int) -> Calibration:
         return self.runner.run(get_version(self.context, TASK, number))

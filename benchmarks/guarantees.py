@@ -15,6 +15,7 @@ from benchmarks.embedded import TASK, Embedded, in_process
 from benchmarks.harness import Rows, print_table, progress
 from benchmarks.simulated import EVEN, SKEWED, Problem, World
 from linc.schemas.calibration import Calibration
+from service.backends.protocol import Embedder
 from service.tasks.examples import erase_example
 from service.tasks.manage import activate
 
@@ -34,10 +35,10 @@ Figures = dict[str, dict[str, float]]
 
 
 @contextmanager
-def simulated_service(world: World) -> Iterator[Embedded]:
+def simulated_service(world: World, embedder: Embedder | None = None) -> Iterator[Embedded]:
     """These texts are only numbers, so their n-grams would just double the time."""
     no_ngrams = patch("service.reading.reader.ngram_features", lambda texts: np.empty((0, 0)))
-    with no_ngrams, in_process(world) as service:
+    with no_ngrams, in_process(world, embedder) as service:
         yield service
 
 

@@ -89,6 +89,40 @@ class World:
         """Nothing is held open."""
 
 
+class WordyWorld(World):
+    """Its texts also have a word for each reading that stands out, so a student can learn."""
+
+    def draw(self, problem: Problem, count: int) -> Rows:
+        rows = super().draw(problem, count)
+        for row, readings in zip(rows, self._readings[-count:], strict=True):
+            seen = readings[: 2 * len(problem.shares)]
+            levels = [(i, level) for i, value in enumerate(seen) for level in range(int(2 * value))]
+            row["text"] += "".join(f" {zlib.crc32(str(each).encode()):x}" for each in levels)
+        return rows
+
+    def embedder(self) -> "BlurredEmbedder":
+        return BlurredEmbedder(self._readings)
+
+
+class BlurredEmbedder:
+    """Sees a row's readings through noise."""
+
+    name = "blurred"
+
+    def __init__(self, readings: Sequence[Floats]) -> None:
+        self._readings = readings
+
+    async def embed(self, texts: Sequence[str], *, plain: bool = False) -> NDArray[np.float64]:
+        seeds = (zlib.crc32(text.encode()) for text in texts)
+        vectors = np.array([np.random.default_rng(seed).normal(0, 0.3, PROBES) for seed in seeds])
+        for vector, text in zip(vectors, texts, strict=True):
+            vector += self._readings[int(row[1])] if (row := ROW.match(text.lower())) else -1
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+
+    async def aclose(self) -> None:
+        """Nothing is held open."""
+
+
 class NoiseEmbedder:
     """Takes the room of a real embedding, and says nothing."""
 

@@ -111,6 +111,14 @@ class Routes:
         return _ask(Calibration, "POST", task_path(task, "/examples"), json=body)
 
     @operation
+    def distill(
+        self, /, task: str, inputs: Rows | None = None, **options: Any
+    ) -> Steps[Calibration]:
+        """Makes a version with a student, from these unlabelled rows or else from the pool."""
+        body = _body(options) if inputs is None else _body(options, inputs=inputs)
+        return _ask(Calibration, "POST", task_path(task, "/distill"), json=body)
+
+    @operation
     def examples(self, task: str, version: int | None = None) -> Steps[list[StoredExample]]:
         return _every(Page[StoredExample], task_path(task, "/examples"), version=version)
 
@@ -242,6 +250,10 @@ class Routes:
     @operation
     def job(self, id: str) -> Steps[Job]:
         return _ask(Job, "GET", f"/jobs/{_segment(id)}")
+
+    @operation
+    def cancel_job(self, id: str) -> Steps[Job]:
+        return _ask(Job, "DELETE", f"/jobs/{_segment(id)}")
 
     @operation
     def create_key(self, name: str, role: KeyRole, tasks: str | Iterable[str]) -> Steps[NewKey]:

@@ -18,11 +18,13 @@ from service.store.pool import PoolStore
 from service.store.pool_learners import LearnerStore
 from service.store.pool_marks import MarkStore
 from service.store.rows import RowStore
+from service.store.students import StudentStore
 from service.store.tasks import TaskStore
 from service.store.versions import VersionStore
 from service.versions.cache import VersionCache
 from service.versions.model_check import ModelCheck
 from service.versions.nearby import Nearby
+from service.versions.students import Students
 
 # Rows x (labels + 100): a few seconds' work.
 LARGEST_SMALL_FIT = 250_000
@@ -47,6 +49,7 @@ class Context:
         self.cache = VersionCache(self.tasks, self.versions, self.evaluations)
         self.model_check = ModelCheck(settings, backend, embedder)
         self.nearby = Nearby(self.rows)
+        self.students = Students(StudentStore(self.engine), self.rows)
         self.calibrating: Counter[str] = Counter()  # by task, on this replica
         self.learning: dict[str, asyncio.Task[None]] = {}  # likewise
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

@@ -24,6 +24,7 @@ PROMPTS = Counter("linc_prompts", "Prompts sent to the model.")
 PROMPT_TOKENS = Counter("linc_prompt_tokens", "Tokens in those prompts.")
 QUEUE_DEPTH = Gauge("linc_queue_depth", "Jobs queued or running, over all replicas.")
 CONFIDENCE = Summary("linc_confidence", "Confidence of each prediction.", ["task"])
+ANSWERED = Counter("linc_predictions", "Rows answered.", ["task", "answered_by"])
 ACCEPTED = Summary("linc_accepted", "1 for an accepted row, 0 for a refused one.", ["task"])
 
 
@@ -52,6 +53,9 @@ def count_predictions(task: str, predictions: Sequence[Mapping[str, Any]]) -> No
         for prediction in predictions:
             if prediction[key] is not None:
                 summary.observe(prediction[key])
+    answered_by = [prediction["answered_by"] for prediction in predictions]
+    for name in ("student", "model"):
+        ANSWERED.labels(task, name).inc(answered_by.count(name))
 
 
 class _Formatter(JsonFormatter):

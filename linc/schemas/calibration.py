@@ -23,6 +23,8 @@ from linc.schemas.common import (
 
 MAX_PROBING_ROWS = 2_000
 FEWEST_TEXT_TOKENS = 4
+# A student learns from a random sample of this size, however many rows there are.
+STUDENT_ROWS = 2_000
 
 MethodName = Literal["auto", "linc", "wide", "contextual", "batch", "prototypical", "none"]
 Ordering = Literal["auto", "given", "global_entropy", "local_entropy", "validation"]
@@ -84,6 +86,16 @@ class AddExamplesRequest(CalibrationOptions):
     rename_labels: dict[Name, Name] = Field(
         {}, max_length=MAX_LABELS, description="Old names to new ones. A name in use merges."
     )
+
+
+class DistillRequest(Request):
+    inputs: list[Input] | None = Field(
+        None, description="Unlabelled rows like those to come. By default, the task's pool."
+    )
+    agreement: Literal["auto"] | Annotated[float, Field(gt=0, le=1)] = Field(
+        "auto", description="How often student and model together must give the model's own label."
+    )
+    activate: bool = True
 
 
 class Scores(BaseModel):
@@ -165,6 +177,19 @@ class Config(BaseModel):
     multi_label: bool = False
 
 
+class StudentSummary(BaseModel):
+    """`share` and `agreement` are from rows that the student had not learned from."""
+
+    rows: int = Field(description="The unlabelled rows that it learned from.")
+    share: float = Field(description="Of the rows that it answers. The model gets the rest.")
+    agreement: float = Field(description="How often the two together give the model's own label.")
+    stages: list[Annotated[str, usually("ngrams", "embedding")]] = Field(
+        description="What it reads of a row, in turn, until it is sure."
+    )
+    accuracy_alone: float | None = Field(description='With `answer_with` at "student".')
+    model_accuracy: float | None = Field(description='With `answer_with` at "model".')
+
+
 class VersionDetails(BaseModel):
     """What is fixed once a version is made."""
 
@@ -180,6 +205,7 @@ class VersionDetails(BaseModel):
     warnings: list[Notice]
     usage: Usage
     comparison: Difference | None = Field(None, description="With the parent version.")
+    student: StudentSummary | None = None
 
 
 class VersionPlace(BaseModel):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from linc.schemas.common import Notice, usually
 
-JobKind = Literal["calibrate", "examples", "evaluate", "batch", "fit", "shares"]
+JobKind = Literal["calibrate", "examples", "evaluate", "batch", "fit", "shares", "distill"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 

@@ -1,6 +1,6 @@
 """`/predict` and `/evaluate`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -24,6 +24,7 @@ from linc.schemas.common import (
 
 MAX_NEIGHBOURS = 20
 
+AnswerWith = Literal["auto", "student", "model"]
 Status = Annotated[str, usually("met", "too_few_examples", "unattainable")]
 Reason = Annotated[str, usually("unfamiliar_text", "low_confidence", "no_guarantee", "other_label")]
 PositiveLabel = Annotated[
@@ -41,6 +42,9 @@ class PredictOptions(Request):
     coverage: Share | None = None
     positive_label: PositiveLabel = None
     target_recall: Share | None = None
+    answer_with: AnswerWith = Field(
+        "auto", description="`auto` lets a student answer the rows that it is sure of."
+    )
 
 
 class PredictRequest(PredictOptions):
@@ -83,6 +87,7 @@ class Prediction(BaseModel):
     truncated: bool = Field(False, description="Only a part of the text was read.")
     flagged: bool | None = Field(None, description="With `target_recall`.")
     neighbours: list[Neighbour] | None = None
+    answered_by: Annotated[str, usually("student", "model")] | None = None
 
 
 class Guarantee(BaseModel):

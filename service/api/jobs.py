@@ -101,7 +101,9 @@ async def get_results(
 async def _csv_columns(context: Context, job_id: str, probabilities: bool) -> PredictionColumns:
     terms = await follow.batch_terms(context, job_id)
     later = fields_after_error(
-        multi_label=bool(terms.get("multi_label")), flagging=bool(terms.get("recall_guarantee"))
+        multi_label=bool(terms.get("multi_label")),
+        flagging=bool(terms.get("recall_guarantee")),
+        student=bool(terms.get("student")),
     )
     labels = terms.get("labels") if probabilities else ()
     if labels is None:  # the first release stored no terms

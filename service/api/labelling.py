@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query
 
-from linc.schemas.calibration import Calibration
+from linc.schemas.calibration import Calibration, DistillRequest
 from linc.schemas.pool import (
     Answered,
     AnswersRequest,
@@ -19,6 +19,7 @@ from service.api.bodies import JsonRoute
 from service.api.dependencies import MAY_BE_A_JOB, ServiceContext, TaskInPath, Work
 from service.api.pool import RowId
 from service.labelling.answers import store_answers, undo_answer
+from service.labelling.distill import distill, rows_to_learn
 from service.labelling.fit import fit
 from service.labelling.listing import get_pool
 from service.labelling.progress import progress_of
@@ -29,6 +30,13 @@ from service.tasks.manage import get_version
 router = APIRouter(route_class=JsonRoute, prefix="/tasks/{task}", tags=["pools"])
 
 ANSWERS = {"answers": [{"id": "r1", "label": "positive"}, {"id": "r2", "skip": True}]}
+STUDENT = {
+    "inputs": [
+        f"The {part} was {verdict}."
+        for part in ("plot", "cast", "music", "ending", "script", "pace")
+        for verdict in ("superb", "dull", "moving", "clumsy", "a delight")
+    ]
+}
 
 
 @router.post("/queue")
@@ -77,6 +85,24 @@ async def fit_version(
 
     await get_pool(context, task)
     return await work.run("fit", task, request, directly)
+
+
+@router.post("/distill", response_model=Calibration, responses=MAY_BE_A_JOB, tags=["classify"])
+async def distill_version(
+    task: TaskInPath,
+    context: ServiceContext,
+    work: Work,
+    body: Annotated[DistillRequest | None, Body(examples=[STUDENT])] = None,
+) -> Any:
+    """A new version with a student, which answers the rows that it is sure of without the model."""
+    request = body or DistillRequest()
+
+    async def directly() -> Calibration:
+        return await get_version(context, task, await distill(context, task, request))
+
+    if work.in_background:  # refuse bad rows now, not in the job
+        await rows_to_learn(context, task, request)
+    return await work.run("distill", task, request, directly)
 
 
 @router.get("/progress")

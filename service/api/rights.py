@@ -51,6 +51,7 @@ ROUTES: dict[str, Roles] = {
     "DELETE /tasks/{task}/answers/{id}": LABEL,
     "GET /tasks/{task}/progress": LABEL,
     "POST /tasks/{task}/fit": MANAGE,
+    "POST /tasks/{task}/distill": MANAGE,
     "POST /tasks/{task}/shares": MANAGE,
     "GET /jobs": EVERY_ROLE,
     "GET /jobs/{id}": EVERY_ROLE,

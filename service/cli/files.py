@@ -1,23 +1,29 @@
 """From a file's rows to predictions, and from those back to a file."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from linc.client import NDJSON, Client
 from linc.rows import in_parts
-from linc.schemas.prediction import Prediction, Predictions
+from linc.schemas.jobs import Job
+from linc.schemas.prediction import Predictions
 from linc.transport import parsed
-from service.cli.jobs import finished_job
+from service.cli.jobs import submitted_job, watched
 from service.errors import InvalidInput
 from service.files.predictions import PredictionColumns
 from service.files.table import Table
 from service.files.writing import WRITTEN_FORMATS, free_name, write_table
 
-Answered = Iterator[tuple[list[Any], Prediction]]  # each row's own cells, and its prediction
+ROWS_PER_PIECE = 200
+
+# Each row's own cells, and its prediction. That stays plain JSON: a model would double the time.
+Answered = Iterator[tuple[list[Any], dict[str, Any]]]
 
 
 def check_output(output: Path, source: Path | None) -> None:
@@ -35,42 +41,55 @@ def check_output(output: Path, source: Path | None) -> None:
 def predicted(
     client: Client,
     table: Table,
+    identity: Any,
     column_of: dict[str, str],
     terms: Predictions,
     options: dict[str, Any],
-) -> Iterator[tuple[Predictions, Answered]]:
-    """The terms that the rows were decided by, and the rows, never all in memory at once."""
-
-    def inputs() -> Iterator[dict[str, Any]]:
-        return ({} if record.problem else values for record, values in table.inputs(column_of))
-
-    def lines() -> Iterator[bytes]:
-        return (
-            json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n" for row in inputs()
-        )
-
+) -> Iterator[Answered]:
+    """The rows as they are ready. Once all are out, `terms` are those that they were decided by."""
+    inputs = ({} if record.problem else values for record, values in table.inputs(column_of))
     if options.get("neighbours"):  # a batch has none, as its results would be copies of examples
-        parts = (client.predict(terms.task, part, **options) for part in in_parts(inputs()))
-        yield terms, _beside(table, (row for part in parts for row in part.predictions))
+        parts = (client.predict(terms.task, part, **options) for part in in_parts(inputs))
+        yield _beside(table, (row.model_dump() for part in parts for row in part.predictions))
         return
-    content = hashlib.sha256()
-    for line in lines():
-        content.update(line)
     query = {"task": terms.task, **options}
-    request = {"params": query, "content": lines(), "headers": {"Content-Type": NDJSON}}
-    with finished_job(client, "/batches", [query, content.hexdigest()], **request) as job:
-        # A job that was picked up again keeps the thresholds that it began with.
-        fixed = {**terms.model_dump(mode="json"), **(job.result or {})}
-        answers = (parsed(Prediction, line) for line in client.lines(f"/jobs/{job.id}/results"))
-        yield parsed(Predictions, json.dumps(fixed)), _beside(table, answers)
+    content = _pieces(inputs, next(iter(column_of)))
+    request = {"params": query, "content": content, "headers": {"Content-Type": NDJSON}}
+    with submitted_job(client, "/batches", [query, column_of, identity], **request) as job:
+        yield _beside(table, _results(client, job, terms))
 
 
-def _beside(table: Table, predictions: Iterable[Prediction]) -> Answered:
+def _pieces(inputs: Iterator[dict[str, Any]], first_field: str) -> Iterator[bytes]:
+    encode, alone = json.JSONEncoder(ensure_ascii=False).encode, {first_field}
+
+    def line(row: dict[str, Any]) -> str:
+        bare = row.keys() == alone and isinstance(row[first_field], str)
+        return encode(row[first_field] if bare else row)
+
+    while lines := [*map(line, islice(inputs, ROWS_PER_PIECE))]:
+        yield ("\n".join(lines) + "\n").encode(errors="replace")
+
+
+def _results(client: Client, job: Job, terms: Predictions) -> Iterator[dict[str, Any]]:
+    """Fetched while the service works on later rows."""
+    count = 0
+    for now in watched(client, job):
+        if now.done > count:
+            for line in client.lines(f"/jobs/{job.id}/results", params={"after": count - 1}):
+                count += 1
+                yield from_json(line, cache_strings="keys")
+    # A job that was picked up again keeps the thresholds that it began with.
+    fixed = parsed(Predictions, json.dumps(terms.model_dump(mode="json") | (now.result or {})))
+    for name, value in fixed:
+        setattr(terms, name, value)
+
+
+def _beside(table: Table, predictions: Iterable[dict[str, Any]]) -> Answered:
     for record, prediction in zip(table.records(), predictions, strict=True):
-        if prediction.error and record.problem:
-            prediction.error.code, prediction.error.detail = "unreadable_row", record.problem
-        elif prediction.error and prediction.error.code == "missing_field":
-            prediction.error.detail = f"There is no text in {record.place}."
+        if (error := prediction["error"]) and record.problem:
+            error.update(code="unreadable_row", detail=record.problem)
+        elif error and error["code"] == "missing_field":
+            error["detail"] = f"There is no text in {record.place}."
         yield record.cells, prediction
 
 
@@ -80,5 +99,5 @@ def write_predictions(
     """The input's columns, then ours."""
     taken = [title.strip().casefold() for title in header]
     ours = [free_name(title, [*taken, *header], "predicted_{}") for title in columns.titles]
-    cells = ([*own, *columns.cells(row.model_dump())] for own, row in rows)
+    cells = ([*own, *columns.cells(row)] for own, row in rows)
     write_table(output, [*header, *ours], cells)

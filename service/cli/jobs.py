@@ -4,24 +4,34 @@ import hashlib
 import json
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from platformdirs import user_state_path
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
 from linc.client import Client, LincError
 from linc.schemas.jobs import Job
 from linc.transport import parsed
-from service.cli.output import messages
+from service.cli.output import messages, say
 
 POLL_SECONDS = 0.25
+# Where there is no terminal for a bar. Each later report comes after twice as long.
+FIRST_REPORT_SECONDS = 5.0
 
 
 @contextmanager
 def finished_job(client: Client, path: str, identity: Any, **request: Any) -> Iterator[Job]:
-    """POST to `path` and wait. `identity` is whatever makes two requests the same one."""
+    with submitted_job(client, path, identity, **request) as job:
+        yield deque(watched(client, job), maxlen=1).pop()
+
+
+@contextmanager
+def submitted_job(client: Client, path: str, identity: Any, **request: Any) -> Iterator[Job]:
+    """POST to `path`. `identity` is whatever makes two requests the same one."""
     # The key is kept until the result has been used. A later run then does the work afresh.
     digest = hashlib.sha256(json.dumps([path, identity], sort_keys=True).encode()).hexdigest()
     key_file = user_state_path("linc-gateway", ensure_exists=True) / f"{digest}.key"
@@ -29,11 +39,14 @@ def finished_job(client: Client, path: str, identity: Any, **request: Any) -> It
         key_file.write_text(uuid.uuid4().hex)
     headers = {"Prefer": "respond-async", "Idempotency-Key": key_file.read_text()}
     headers |= request.pop("headers", {})
+    job = None
     try:
         reply = client.request("POST", path, headers=headers, **request)
-        yield _wait(client, parsed(Job, reply.content, reply.status_code))
+        yield (job := parsed(Job, reply.content, reply.status_code))
     except KeyboardInterrupt:
         messages.print("The service goes on with it. Run the same command to pick it up again.")
+        if job:
+            messages.print(f"To stop it: linc cancel {job.id}")
         raise
     except LincError as error:
         if error.status and error.status < 500:
@@ -42,21 +55,33 @@ def finished_job(client: Client, path: str, identity: Any, **request: Any) -> It
     key_file.unlink(missing_ok=True)
 
 
-def _wait(client: Client, job: Job) -> Job:
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+def watched(client: Client, job: Job) -> Iterator[Job]:
+    """The job as it stands, again and again, until it has succeeded."""
+    columns = (*Progress.get_default_columns(), TextColumn("left"), MofNCompleteColumn())
     with Progress(
         *columns, console=messages, transient=True, disable=not messages.is_terminal
     ) as bar:
-        line, pause = bar.add_task(job.kind), None
+        bar.add_task(job.kind, completed=job.done)
+        (line,), pause, report_at = bar.tasks, None, FIRST_REPORT_SECONDS
         while not job.ended:
-            bar.update(line, completed=job.done, total=job.total or None)
+            bar.update(line.id, completed=job.done, total=job.total or None)
             if job.paused_by and job.paused_by != pause:
                 messages.print(f"Waiting: {job.paused_by.detail}", soft_wrap=True)
-            pause = job.paused_by
+            pause, elapsed = job.paused_by, line.elapsed or 0
+            if bar.disable and elapsed > report_at and line.time_remaining:
+                left, report_at = timedelta(seconds=line.time_remaining), 2 * elapsed
+                messages.print(f"{job.done:,} of {job.total:,} rows, about {left} left.")
+            yield job
             time.sleep(POLL_SECONDS)
             job = client.job(job.id)
     if job.error:
         raise LincError(job.error.detail, job.error.code, job.error.status)
     if job.status == "cancelled":
         raise LincError("The job was cancelled.", "job_cancelled", 409)
-    return job
+    yield job
+
+
+def cancel(job: str) -> None:
+    """Stop a job that goes on in the service after Ctrl-C."""
+    with Client() as client:
+        say(f"The job's status is now: {client.cancel_job(job).status}.")

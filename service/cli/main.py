@@ -6,7 +6,19 @@ import sys
 import typer
 
 from linc.client import LincError
-from service.cli import doctor, examples, keys, label, learn, manage, pool, predict, serve
+from service.cli import (
+    distill,
+    doctor,
+    examples,
+    jobs,
+    keys,
+    label,
+    learn,
+    manage,
+    pool,
+    predict,
+    serve,
+)
 from service.cli.output import messages
 from service.errors import ServiceError
 
@@ -24,6 +36,7 @@ for command in (
     label.label,
     pool.fit,
     pool.shares,
+    distill.distill,
     learn.evaluate,
     learn.add,
     learn.correct,
@@ -37,6 +50,7 @@ for command in (
     manage.export,
     manage.import_,
     manage.report,
+    jobs.cancel,
     doctor.doctor,
 ):
     app.command(command.__name__.rstrip("_"))(command)

@@ -1,14 +1,17 @@
 """`linc predict`."""
 
+import hashlib
 import os.path
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from linc.client import Client
+from linc.schemas.prediction import AnswerWith, Prediction
+from service.cli.distill import suggest_a_student
 from service.cli.files import Answered, check_output, predicted, write_predictions
 from service.cli.manage import chosen_version
 from service.cli.options import (
@@ -55,6 +58,9 @@ def predict(
         bool, typer.Option("--probabilities", help="Add a column for each label's probability.")
     ] = False,
     neighbours: Annotated[int, typer.Option(help="Add this many of the nearest examples.")] = 0,
+    answer_with: Annotated[
+        AnswerWith | None, typer.Option(help="For a version with a student. Default: auto.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Label a file's rows, or some texts."""
@@ -71,32 +77,41 @@ def predict(
             target_recall=target_recall,
             confidence_level=confidence_level,
             neighbours=neighbours or None,
+            answer_with=answer_with,
             top_k=None if as_json or probabilities or chosen.multi_label else 1,
         )
         terms = client.predict(task, [], **options)  # refuses a wrong option before any upload
         fields = ["label", "confidence", "entropy"]
         fields += ["accepted", "reason"] * bool(target_precision)
         fields += ["prediction_set"] * bool(coverage) + ["error"]
-        fields += fields_after_error(multi_label=chosen.multi_label, flagging=bool(target_recall))
+        fields += fields_after_error(
+            multi_label=chosen.multi_label,
+            flagging=bool(target_recall),
+            student=chosen.student_share is not None,
+        )
         fields += ["neighbours"] * bool(neighbours)
         labels = client.labels(task, chosen.version) if probabilities else []
         columns = PredictionColumns(fields, labels)
         column_of = columns_for(chosen.fields, text_column)
         table = _table(source, inputs, list(column_of.values()), encoding, sheet)
         counts: Counter[str] = Counter()
-        with predicted(client, table, column_of, terms, options) as (terms, rows):
-            warn(notice.detail for notice in terms.warnings)
-            promised = describe_promises(terms.guarantee, terms.recall_guarantee, positive_label)
-            for sentence in promised:
-                messages.print(sentence, soft_wrap=True)
+        if source and chosen.student_share is None and not answer_with:
+            suggest_a_student(task, table, source)
+        identity = [sheet, encoding, _digest(table, source)]
+        with predicted(client, table, identity, column_of, terms, options) as rows:
             rows = _counted(rows, counts)
             if output:
                 write_predictions(output, table.header, rows, columns)
-            elif as_json:
-                terms.predictions = [row for _, row in rows]
-                print_json(terms.model_dump(exclude={"usage"}))
             else:
-                _print_rows(table, next(iter(column_of.values())), rows, columns)
+                answered = [(cells, Prediction(**row)) for cells, row in rows]
+    warn(notice.detail for notice in terms.warnings)
+    for sentence in describe_promises(terms.guarantee, terms.recall_guarantee, positive_label):
+        messages.print(sentence, soft_wrap=True)
+    if not output and as_json:
+        terms.predictions = [row for _, row in answered]
+        print_json(terms.model_dump(exclude={"usage"}))
+    elif not output:
+        _print_rows(table, next(iter(column_of.values())), answered, columns)
     if counts["truncated"]:
         warn([f"{counts['truncated']} rows were long, and were read only in part."])
     if output and counts["errors"]:
@@ -106,6 +121,15 @@ def predict(
         print_json({"output": output, **counts, **promises})
     elif output:
         say(f"Wrote {counts['rows']} rows to {output}")
+        if counts["by_student"]:
+            messages.print(f"The student answered {counts['by_student'] / counts['rows']:.0%}.")
+
+
+def _digest(table: Table, source: Path | None) -> str:
+    if source is None:
+        return hashlib.sha256(ascii(list(table.records())).encode()).hexdigest()
+    with source.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _source_file(inputs: list[str]) -> Path | None:
@@ -140,12 +164,22 @@ def _table(
 
 
 def _counted(rows: Answered, counts: Counter[str]) -> Answered:
+    total = errors = truncated = by_student = 0
     for cells, row in rows:
-        counts.update(rows=1, errors=int(row.error is not None), truncated=int(row.truncated))
+        total += 1
+        errors += row["error"] is not None
+        truncated += row.get("truncated", False)
+        by_student += row.get("answered_by") == "student"
         yield cells, row
+    counts.update(rows=total, errors=errors, truncated=truncated, by_student=by_student)
 
 
-def _print_rows(table: Table, text_column: str, rows: Answered, columns: PredictionColumns) -> None:
+def _print_rows(
+    table: Table,
+    text_column: str,
+    rows: list[tuple[list[Any], Prediction]],
+    columns: PredictionColumns,
+) -> None:
     """A terminal is narrow, so probabilities and neighbours get tables of their own."""
     first = table.column(text_column) or 0
     answered = [(shortened("" if c[first] is None else str(c[first])), row) for c, row in rows]

@@ -23,6 +23,16 @@ def print_version(made: Calibration) -> None:
         say(made.verdict.text)
     if made.metrics:
         _print_metrics(made.metrics, made.metrics.by_label)
+    if student := made.student:
+        say(
+            f"Its student learned from {student.rows} rows, and answers {student.share:.0%}. "
+            f"The two together give the model's own label {student.agreement:.1%} of the time."
+        )
+        if student.accuracy_alone is not None and student.model_accuracy is not None:
+            say(
+                f"Alone, the student is right about {student.accuracy_alone:.0%} of the time, "
+                f"and the model {student.model_accuracy:.0%}."
+            )
     if made.comparison:
         say(f"Against version {made.parent}: {describe_difference(made.comparison)}")
 

@@ -9,6 +9,7 @@ import numpy as np
 from calibrators.evidence import Evidence, difference_p_value
 from calibrators.novelty import Novelty
 from calibrators.readings import Readings
+from calibrators.students.student import Student
 from linc.schemas.common import Notice, Usage
 from linc.schemas.prediction import Drift, EvaluateRequest, Evaluation
 from service.context import Context
@@ -38,6 +39,7 @@ from service.versions.cache import CachedVersion
 from service.versions.history import PastEvaluation
 from service.versions.nearby import familiar_rows
 from service.versions.outcomes import Outcomes
+from service.versions.students import features_of
 
 
 async def evaluate(
@@ -57,10 +59,11 @@ async def evaluate(
     read = await reader.read_all(plan, fields, list(fresh), progress)
     warnings += truncation_warnings(read.truncated)
     novelty = await context.nearby.novelty(cached)
+    student = (await context.students.of(cached)).student if cached.version.student else None
 
     cached = await context.cache.load(task, cached.number)  # with any evaluation made meanwhile
     evaluation, outcomes, fell = await asyncio.to_thread(
-        _score, cached, request, rows, read.rows, novelty, reader.usage
+        _score, cached, request, rows, read.rows, novelty, student, reader.usage
     )
     evaluation.warnings[:0] = warnings
     await asyncio.to_thread(
@@ -117,6 +120,7 @@ def _score(
     rows: list[Row],
     read: Readings,
     novelty: Novelty | None,
+    student: Student | None,
     usage: Usage,
 ) -> tuple[Evaluation, str, bool]:
     """The answer, the outcomes to store, and whether they fell short of the estimate."""
@@ -128,6 +132,13 @@ def _score(
         np.array([int(row.digest[:15], 16) for row in rows]),  # to know a text that comes again
     )
     exact = Outcomes(version.labels, version.multi_label, evidence)
+    if student:
+        features = features_of(version.plan, rows, read.embedding)
+        alone, evidence = (
+            student.answer(features, alone=way).over(evidence) for way in (True, False)
+        )
+        ways = {"model": exact, "student": replace(exact, evidence=alone)}
+        exact = replace(exact, evidence=evidence, ways=ways)
     metrics = metrics_of(exact, "held_out", before_calibration(evidence, read))
     stored = Outcomes.load(document := exact.dump())
 
@@ -137,8 +148,8 @@ def _score(
     this = PastEvaluation(cached.number, datetime.now(UTC), fell, stored)
     standing = choose_evidence(replace(history, evaluations=[*history.evaluations, this]))
     serving = terms_for(version, standing, request)
-    alone = terms_for(version, Standing(None, stored.evidence, [len(evidence)]), request)
-    assert alone.guarantee
+    own = terms_for(version, Standing(None, stored.evidence, [len(evidence)]), request)
+    assert own.guarantee
 
     warnings = serving.warnings + missed_label_warnings(metrics)
     if not counts:
@@ -153,8 +164,8 @@ def _score(
         by_label=metrics.by_label,
         confusions=confusions(exact),
         drift=_drift(estimate, evidence) if estimate else None,
-        guarantee=alone.guarantee,
-        recall_guarantee=alone.recall_guarantee,
+        guarantee=own.guarantee,
+        recall_guarantee=own.recall_guarantee,
         serving_guarantee=serving.guarantee,
         serving_recall_guarantee=serving.recall_guarantee,
         warnings=warnings,

@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from calibrators.evidence import Evidence, difference_p_value, pooled
+from linc.schemas.prediction import AnswerWith
 from service.versions.cache import CachedVersion
 from service.versions.history import History, PastEvaluation
 from service.versions.outcomes import Outcomes
@@ -42,11 +43,11 @@ def has_fallen(before: Evidence, after: Evidence) -> bool:
     return (worse(0) or worse(-1)) and difference_p_value(before, after) < DRIFT_SIGNIFICANCE
 
 
-def standing_of(cached: CachedVersion) -> Standing:
-    derived = cached.derived
-    if (standing := derived.get("standing")) is None:
-        standing = derived["standing"] = choose_evidence(cached.history)
-    return standing
+def standing_of(cached: CachedVersion, way: AnswerWith = "auto") -> Standing:
+    known: dict[str, Standing] = cached.derived.setdefault("standings", {})
+    if way not in known:
+        known[way] = choose_evidence(cached.history.way(way))
+    return known[way]
 
 
 def choose_evidence(history: History) -> Standing:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibrators.arrays import Flags
-from calibrators.classifier import Guesses
 from calibrators.evidence import Evidence
 from calibrators.policy import DecisionPolicy
 from linc.schemas.calibration import Metrics
@@ -61,8 +60,7 @@ def majority_warnings(
     others = evidence[~evidence.truth[:, shares.argmax()]]
     if shares.max() < DOMINANT_SHARE or not len(others):
         return []
-    guesses = Guesses(others.probabilities, others.confidence, others.chosen)
-    decided, commonest = policy.decide(guesses, others.familiar), labels[shares.argmax()]
+    decided, commonest = policy.decide(others.guesses, others.familiar), labels[shares.argmax()]
 
     def far_short(kept: Flags, target: float) -> bool:
         return not len(kept) or bool(np.mean(~kept) > 2 * (1 - target))

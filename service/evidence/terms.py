@@ -15,8 +15,8 @@ from calibrators.promises.precision import precision_promise
 from calibrators.promises.promise import Promise, Test, after_looks, rows_needed
 from calibrators.promises.recall import recall_promise
 from linc.schemas.common import Notice
-from linc.schemas.prediction import Guarantee, RecallGuarantee
-from service.errors import InvalidInput
+from linc.schemas.prediction import AnswerWith, Guarantee, RecallGuarantee
+from service.errors import Conflict, InvalidInput
 from service.evidence.choice import Standing, standing_of
 from service.evidence.notices import drift_warnings, majority_warnings
 from service.prompts.defaults import MOST_AUTO_SHOTS
@@ -48,14 +48,21 @@ class Terms(BaseModel):
     warnings: list[Notice]
 
 
-async def serving_terms(cached: CachedVersion, targets: Targets, coverage: float | None) -> Terms:
+async def serving_terms(
+    cached: CachedVersion, targets: Targets, coverage: float | None, way: AnswerWith = "auto"
+) -> Terms:
     """What `/predict` does with these targets, as the version stands now."""
-    asked = targets.target_precision, targets.target_recall, coverage
+    if way == "student" and not cached.version.student:
+        raise Conflict(
+            "no_student",
+            f"Version {cached.number} has no student. POST /tasks/{cached.task}/distill makes one.",
+        )
+    asked = targets.target_precision, targets.target_recall, coverage, way
     key = (*asked, targets.confidence_level, targets.positive_label)
     known: LRUCache[object, Terms] = cached.derived.setdefault("terms", LRUCache(TERMS_KEPT))
     if (terms := known.get(key)) is None:
         terms = known[key] = await asyncio.to_thread(
-            lambda: terms_for(cached.version, standing_of(cached), targets, coverage)
+            lambda: terms_for(cached.version, standing_of(cached, way), targets, coverage)
         )
     return terms
 

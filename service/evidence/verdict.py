@@ -2,6 +2,7 @@
 
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from linc.schemas.calibration import Metrics, Verdict
+from linc.schemas.prediction import AnswerWith
 from service.evidence.choice import standing_of
 from service.evidence.figures import metrics_of
 from service.evidence.notices import missed_label_warnings
@@ -16,21 +17,26 @@ def recorded_metrics(cached: CachedVersion) -> Metrics | None:
     metrics, estimate = cached.version.details.metrics, cached.history.estimate
     if metrics is None or metrics.majority_accuracy is not None or estimate is None:
         return metrics
-    now = metrics_of(estimate, metrics.estimated_by)
-    newer = ("majority_accuracy", "micro_f1", "by_label")
-    return metrics.model_copy(update={name: getattr(now, name) for name in newer})
+    if "recorded" not in (derived := cached.derived):
+        now = metrics_of(estimate, metrics.estimated_by)
+        newer = ("majority_accuracy", "micro_f1", "by_label")
+        derived["recorded"] = metrics.model_copy(update={n: getattr(now, n) for n in newer})
+    completed: Metrics = derived["recorded"]
+    return completed
 
 
-def current_metrics(cached: CachedVersion) -> Metrics | None:
+def current_metrics(cached: CachedVersion, way: AnswerWith = "auto") -> Metrics | None:
     """While a drift stands, those of the fresh rows."""
-    derived = cached.derived
-    if "metrics" not in derived:
-        fall = standing_of(cached).fall
-        derived["metrics"] = (
-            metrics_of(fall.outcomes, "held_out") if fall else recorded_metrics(cached)
-        )
-    metrics: Metrics | None = derived["metrics"]
-    return metrics
+    known: dict[str, Metrics | None] = cached.derived.setdefault("metrics", {})
+    if way not in known:
+        estimate = cached.history.estimate
+        if fall := standing_of(cached, way).fall:
+            known[way] = metrics_of(fall.outcomes, "held_out")
+        elif estimate and way in estimate.ways:
+            known[way] = metrics_of(estimate.way(way), "cross_validation")
+        else:
+            known[way] = recorded_metrics(cached)
+    return known[way]
 
 
 def verdict_on(cached: CachedVersion) -> Verdict:

@@ -10,7 +10,9 @@ from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
+from linc.schemas.common import MAX_INPUTS
 from linc.schemas.jobs import Job, JobKind
 from linc.schemas.prediction import PredictOptions
 from service.context import Context
@@ -66,7 +68,7 @@ async def submit_batch(
     fields = cached.version.plan.prompt.template.fields
     body = options.model_dump(mode="json", include=set(PredictOptions.model_fields))
     # Newer options count only when set, so that a key from an earlier release still matches.
-    given = {name: value for name, value in body.items() if value or name in FIRST_OPTIONS}
+    given = {n: v for n, v in body.items() if v not in (None, "auto") or n in FIRST_OPTIONS}
     digest = _digest([given, content_digest])
     pinned = body | {"version": cached.number}
     terms = await batch_record(cached, options)
@@ -74,14 +76,16 @@ async def submit_batch(
 
     def store_rows(job_id: str) -> int:
         settings, total = context.settings, 0
+        # A chunk takes about as long with a student as without.
+        rows = round(settings.batch_chunk_rows / min(cached.version.cost(options.answer_with), 1))
         entries = (_entry(value, fields) for value in read_inputs(fields))
-        while chunk := _next_chunk(entries, settings.batch_chunk_rows):
+        while chunk := _next_chunk(entries, min(rows, MAX_INPUTS)):
             if total + len(chunk) > settings.max_batch_rows:
                 raise TooLarge(
                     "too_many_rows",
                     f"A batch holds at most {settings.max_batch_rows} rows. Split it.",
                 )
-            context.jobs.add_chunk(job_id, total, f"[{','.join(chunk)}]")
+            context.jobs.add_chunk(job_id, total, f"[{b','.join(chunk).decode()}]")
             total += len(chunk)
         if not total:
             raise InvalidInput("no_rows", "The batch has no rows.")
@@ -90,17 +94,19 @@ async def submit_batch(
     return await _submit(context, submission, store_rows)
 
 
-def _entry(value: Any, fields: list[str]) -> str:
+def _entry(value: Any, fields: list[str]) -> bytes:
+    if type(value) is str:
+        return to_json(value)
     if isinstance(value, UnreadableRow):
-        return json.dumps({"unreadable": vars(value)})
+        return to_json({"unreadable": vars(value)})
     if isinstance(value, PoolInput):
-        return json.dumps({"pool_row": value.id})
+        return to_json({"pool_row": value.id})
     if isinstance(value, dict):
         value = {name: value[name] for name in ("id", *fields) if name in value}
-    return json.dumps({"input": value}, ensure_ascii=False)
+    return to_json({"input": value})
 
 
-def _next_chunk(entries: Iterable[str], rows: int) -> list[str]:
+def _next_chunk(entries: Iterable[bytes], rows: int) -> list[bytes]:
     chunk, size = [], 0
     for entry in islice(entries, rows):
         chunk.append(entry)

@@ -12,8 +12,12 @@ from service.versions.cache import CachedVersion
 
 
 async def batch_record(cached: CachedVersion, options: PredictOptions) -> dict[str, Any]:
-    terms, version = await serving_terms(cached, options, options.coverage), cached.version
+    terms, version = (
+        await serving_terms(cached, options, options.coverage, options.answer_with),
+        cached.version,
+    )
     about = {"labels": version.labels, "multi_label": version.multi_label}
+    about |= {"student": True} if version.student else {}
     of_pool = {"pool": True} if isinstance(options, PoolBatchRequest) else {}
     return terms.model_dump(mode="json") | about | of_pool
 

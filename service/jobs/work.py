@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest
+from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest, DistillRequest
 from linc.schemas.pool import FitRequest, SharesRequest
 from linc.schemas.prediction import EvaluateRequest, PredictOptions
 from service.backends.protocol import is_bulk_work
@@ -19,6 +19,7 @@ from service.errors import BackendError, NotFound, ServiceError
 from service.evaluation.evaluate import evaluate
 from service.jobs.terms import terms_of
 from service.labelling.batch import label_rows
+from service.labelling.distill import distill
 from service.labelling.fit import fit
 from service.labelling.shares import shares_of
 from service.serving.predict import UnreadableRow, predict
@@ -50,6 +51,8 @@ async def run_request(context: Context, job_id: str, places: asyncio.Semaphore) 
             await evaluate(context, task, EvaluateRequest(**body), progress, job_id)
         elif job["kind"] == "fit":
             await fit(context, task, FitRequest(**body), progress, job_id)
+        elif job["kind"] == "distill":
+            await distill(context, task, DistillRequest(**body), progress, job_id)
         elif job["kind"] == "shares":
             found = await shares_of(context, task, SharesRequest(**body), progress)
             result = found.model_dump(mode="json")
@@ -71,13 +74,10 @@ async def score_chunk(context: Context, job_id: str, first_index: int) -> None:
             return
         entries = json.loads(chunk["inputs"])
         options, terms = PredictOptions(**job["request"]), await terms_of(context, job)
-        if "pool_row" in entries[0]:
+        if isinstance(entries[0], dict) and "pool_row" in entries[0]:
             found = await label_rows(context, options, [x["pool_row"] for x in entries], terms)
         else:
-            inputs = [
-                UnreadableRow(**entry["unreadable"]) if "unreadable" in entry else entry["input"]
-                for entry in entries
-            ]
+            inputs = [entry if type(entry) is str else _input(entry) for entry in entries]
             answer = await predict(context, options, inputs, first_index=first_index, terms=terms)
             found = answer["predictions"]
         lines = b"".join(
@@ -89,6 +89,10 @@ async def score_chunk(context: Context, job_id: str, first_index: int) -> None:
         )
 
     await _persist(context, job_id, work, nullcontext())
+
+
+def _input(entry: dict[str, Any]) -> Any:
+    return UnreadableRow(**entry["unreadable"]) if "unreadable" in entry else entry["input"]
 
 
 async def _persist(

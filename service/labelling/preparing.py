@@ -64,17 +64,9 @@ async def prepare_fit(
         drawn_from = earlier.drawn_from
     made = await prepare(context, draft, parent, progress, earlier.reusable if earlier else None)
 
-    stored = made.stored
-    reusable = Reusable(
-        settings=draft.settings,
-        key=stored.key,
-        plan=stored.plan,
-        reference=stored.reference,
-        found_probes=bool(made.rows),
-    )
     memory = Memory(
         basis=_basis(pool),
-        reusable=reusable,
+        reusable=made.reusable,
         shown=[row.id for row in made.shown],
         chose_order=made.search.labels_used,
         drawn_from=drawn_from,

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -13,12 +15,18 @@ from calibrators.readings import Readings
 from linc.schemas.common import Notice
 from linc.schemas.pool import LabelShare, Shares, SharesRequest
 from service.context import Context
-from service.errors import InvalidInput
-from service.labelling.preparing import Prepared, prepare_as_is, read_unlabelled, remember
+from service.errors import Conflict, Gone, InvalidInput
+from service.labelling.preparing import prepare_as_is, read_unlabelled, remember
+from service.labelling.sample import Answers, read_answers
 from service.reading.reader import Progress
-from service.store.pool import StoredRow
+from service.reading.rows import fields_of
+from service.serving.cascade import respond
+from service.store.members import Role
+from service.store.pool import Pool, StoredRow
 from service.training.assembly import Ingredients
 from service.training.fitting import fit_and_hold_out
+from service.versions.cache import CachedVersion
+from service.versions.history import member_rows
 
 # The classifier reads a random part of a large pool. The intervals allow for that.
 FEWEST_ROWS_READ, MOST_ROWS_READ, ROWS_READ_PER_LABEL = 2_000, 10_000, 8
@@ -33,39 +41,97 @@ NO_RANDOM_LABELS = Notice(
 async def shares_of(
     context: Context, task: str, request: SharesRequest, progress: Progress | None = None
 ) -> Shares:
+    pool = await asyncio.to_thread(context.pools.get, task)
+    answers = await asyncio.to_thread(read_answers, context, task)
+    if cached := await _version_with_student(context, pool, answers):
+        rows = await _rows_to_read(context, task, answers)
+        guesses = await _guesses_with_student(context, cached, rows, progress)
+        version = cached.version
+        scheme = version.details.labels, version.multi_label
+        return _count(pool, answers, *scheme, rows, guesses, request.confidence_level)
+
     prepared = await prepare_as_is(context, task, progress)
-    made, walked = prepared.made, len(prepared.answers.walked)
-    count = max(FEWEST_ROWS_READ, min(ROWS_READ_PER_LABEL * walked, MOST_ROWS_READ), 2 * walked)
-    if not (rows := await asyncio.to_thread(context.pools.first_by_rank, task, count)):
-        raise InvalidInput("no_rows", "The pool has no rows.")
+    made, rows = prepared.made, await _rows_to_read(context, task, prepared.answers)
     read, readable = await read_unlabelled(context, made, [row.fields for row in rows], progress)
     await remember(context, prepared)
 
     def work() -> Shares:
         guesses = _guesses(made, rows, read, readable)
-        return _count(prepared, rows, guesses, request.confidence_level)
+        scheme = list(made.draft.verbalizers), made.draft.multi_label
+        return _count(
+            prepared.pool, prepared.answers, *scheme, rows, guesses, request.confidence_level
+        )
 
     return await context.fit(work, len(made.rows), len(made.draft.verbalizers))
+
+
+async def _rows_to_read(context: Context, task: str, answers: Answers) -> list[StoredRow]:
+    walked = len(answers.walked)
+    count = max(FEWEST_ROWS_READ, min(ROWS_READ_PER_LABEL * walked, MOST_ROWS_READ), 2 * walked)
+    if not (rows := await asyncio.to_thread(context.pools.first_by_rank, task, count)):
+        raise InvalidInput("no_rows", "The pool has no rows.")
+    return rows
+
+
+async def _version_with_student(
+    context: Context, pool: Pool, answers: Answers
+) -> CachedVersion | None:
+    """The active one, if it has a student at work and knows every label that the pool has."""
+    if not pool.active_version or pool.settings:
+        return None
+    with suppress(Conflict, Gone):
+        cached = await context.cache.load(pool.task, pool.active_version)
+        version, given = cached.version, [mark.labels or () for mark in answers.labelled]
+        known = {label for labels in given for label in labels} <= {*version.labels}
+        alike = version.multi_label or all(len(labels) == 1 for labels in given)
+        if version.student and version.student.share and known and alike:
+            await context.model_check.ensure(cached)
+            return cached
+    return None
+
+
+async def _guesses_with_student(
+    context: Context, cached: CachedVersion, rows: list[StoredRow], progress: Progress | None
+) -> Guesses:
+    """A row that the version has learned from gets the guess that it was scored by."""
+    names = cached.version.plan.prompt.template.fields
+    guesses = Guesses.blank(len(rows), len(cached.version.labels))
+    events = cached.members.having(Role.SCORED)
+    scored = await asyncio.to_thread(member_rows, context.rows, cached.task, cached.members, events)
+    place_of = {row.digest: place for place, row in enumerate(scored)}
+    labelled = np.array([row.digest in place_of for row in rows])
+    if estimate := cached.history.estimate:
+        places = [place_of[row.digest] for row in compress(rows, labelled)]
+        guesses.put(labelled, estimate.evidence[np.array(places, dtype=int)].guesses)
+    if fields := [fields_of(row.fields, names, row.id) for row in compress(rows, ~labelled)]:
+        found = await respond(context, cached, context.reader(), fields, "auto", progress=progress)
+        guesses.put(~labelled, found.guesses)
+    return guesses
 
 
 def _guesses(made: Ingredients, rows: list[StoredRow], read: Readings, readable: Flags) -> Guesses:
     """For a labelled row, by a fit without it. Its own label would make the guess look right."""
     fitted = fit_and_hold_out(made.method, made.draft, made.gathered.data, made.rows, made.shown)
-    shape = len(rows), len(made.draft.verbalizers)
-    guesses = Guesses(np.zeros(shape), np.zeros(len(rows)), np.zeros(shape, dtype=bool))
+    guesses = Guesses.blank(len(rows), len(made.draft.verbalizers))
     place_of = {row.digest: place for place, row in enumerate(made.rows)}
     labelled = np.array([row.digest in place_of for row in rows])
     places = [place_of[row.digest] for row in rows if row.digest in place_of]
-    for name, values in vars(fitted.fit.classifier.classify(read)).items():
-        getattr(guesses, name)[readable] = values
-        if fitted.held_out:
-            getattr(guesses, name)[labelled] = getattr(fitted.held_out, name)[places]
+    guesses.put(readable, fitted.fit.classifier.classify(read))
+    if fitted.held_out:
+        guesses.put(labelled, fitted.held_out[np.array(places, dtype=int)].guesses)
     return guesses
 
 
-def _count(prepared: Prepared, rows: list[StoredRow], guesses: Guesses, level: float) -> Shares:
-    pool, answers, draft = prepared.pool, prepared.answers, prepared.made.draft
-    labels, size = sorted(draft.verbalizers), max(pool.size, len(rows))
+def _count(
+    pool: Pool,
+    answers: Answers,
+    declared: list[str],
+    multi_label: bool,
+    rows: list[StoredRow],
+    guesses: Guesses,
+    level: float,
+) -> Shares:
+    labels, size = sorted(declared), max(pool.size, len(rows))
     drawn = {mark.number: mark.labels for mark in answers.walked if mark.answered}
     sampled = np.array([row.number in drawn for row in rows])
     known = np.array([drawn.get(row.number) is not None for row in rows])
@@ -83,7 +149,7 @@ def _count(prepared: Prepared, rows: list[StoredRow], guesses: Guesses, level: f
     least = np.array([counts[label] for label in labels]) / size
     most = least + 1 - len(answers.labelled) / size
     estimates = np.clip(estimates, least, most)
-    if not draft.multi_label and (beyond := (estimates - least).sum()) > 0:
+    if not multi_label and (beyond := (estimates - least).sum()) > 0:
         estimates = least + (estimates - least) * (1 - least.sum()) / beyond
 
     def described(label: str) -> LabelShare:
@@ -97,6 +163,6 @@ def _count(prepared: Prepared, rows: list[StoredRow], guesses: Guesses, level: f
         rows=pool.size,
         measured=known.sum(),
         confidence_level=level,
-        shares=list(map(described, draft.verbalizers)),
+        shares=list(map(described, declared)),
         warnings=answers.warnings() + ([] if found else [NO_RANDOM_LABELS]),
     )

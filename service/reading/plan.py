@@ -1,12 +1,13 @@
 """What is read for each row, and how a change in the model would show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
+from calibrators.arrays import Flags
 from service.backends.protocol import Token, Tokens
 from service.prompts.excerpt import Excerpts
 from service.prompts.label_tokens import LabelTrie
@@ -45,6 +46,18 @@ class ReadingPlan(BaseModel, frozen=True):
     def joined(self, fields: Mapping[str, str]) -> str:
         """A row as one text, for the embedder and the n-grams."""
         return "\n".join(fields[name] for name in self.prompt.template.fields)
+
+    def texts_of(self, rows: Sequence[dict[str, str]]) -> tuple[list[str], Flags]:
+        """What is read of each row, joined; and which rows were cut."""
+        names, truncated = self.prompt.template.fields, np.zeros(len(rows), dtype=bool)
+        only, *others = names
+        texts = [*map(self.joined, rows)] if others else [row[only] for row in rows]
+        if self.excerpts:
+            lengths = np.array([*map(len, texts)])
+            for index in np.flatnonzero(lengths > self.excerpts.pieces).tolist():
+                part = self.part_of(rows[index])
+                texts[index], truncated[index] = self.joined(part), part != rows[index]
+        return texts, truncated
 
     def changed(self, **changes: Any) -> "ReadingPlan":
         return ReadingPlan(**(self.model_dump() | changes))

@@ -130,8 +130,17 @@ class Reader:
     async def _embed(self, plan: ReadingPlan, rows: Sequence[Fields]) -> np.ndarray:
         if not (plan.embedder and self.embedder):
             return np.empty((len(rows), 0))
-        texts = [plan.joined(row) for row in rows]
-        return await self.embedder.embed(texts, plain=plan.plain_embedding)
+        return await self.embedder.embed([*map(plan.joined, rows)], plain=plan.plain_embedding)
+
+    async def embed(self, plan: ReadingPlan, texts: Sequence[str]) -> np.ndarray:
+        """With no pass of the model."""
+        assert self.embedder
+        with backend_call():
+            return await self.embedder.embed(texts, plain=plan.plain_embedding)
+
+    async def reference_embedding(self, plan: ReadingPlan) -> np.ndarray:
+        rows = same_text_rows(plan.prompt, REFERENCE_TEXTS)
+        return await self.embed(plan, [*map(plan.joined, rows)])
 
     async def likely_tokens(
         self, plan: ReadingPlan, rows: Sequence[Fields]
@@ -170,7 +179,7 @@ async def with_ngrams(plan: ReadingPlan, read: Readings, rows: Sequence[Fields])
     """N-grams come from the text alone, so they are never stored."""
 
     def add() -> Readings:
-        return replace(read, ngrams=ngram_features([plan.joined(plan.part_of(r)) for r in rows]))
+        return replace(read, ngrams=ngram_features(plan.texts_of(rows)[0]))
 
     if not plan.reads_ngrams:
         return read

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from calibrators.arrays import Flags
-from linc.schemas.common import MAX_TEXT_CHARACTERS, Example, Notice, spell
+from linc.schemas.common import MAX_NAME_CHARACTERS, MAX_TEXT_CHARACTERS, Example, Notice, spell
 from service.errors import InvalidInput
 from service.prompts.excerpt import Fields as Fields
 from service.prompts.labels import listed, shortened
@@ -53,6 +53,8 @@ class Row:
 
 def fields_of(value: Any, names: Sequence[str], where: str) -> Fields:
     """The named fields of one input. A bare text fills a template's only field."""
+    if type(value) is str and len(names) == 1 and len(value) <= MAX_TEXT_CHARACTERS:
+        return {names[0]: value}  # the commonest case by far, in a tenth of the time
     if not isinstance(value, Mapping):
         if len(names) > 1:
             raise InvalidInput(
@@ -111,6 +113,25 @@ def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str)
         labels = example.label if isinstance(example.label, list) else [example.label]
         row = Row(example.id or made_up, fields, tuple(sorted(set(labels))), digest)
         rows.append(row if example.id else replace(row, place=place))
+    refuse_all(faults)
+    return rows
+
+
+def unlabelled_rows(inputs: Sequence[Any], names: Sequence[str]) -> list[Row]:
+    rows, faults = [], []
+    for index, value in enumerate(inputs):
+        try:
+            fields = fields_of(value, names, place := f"inputs[{index}]")
+        except InvalidInput as fault:
+            faults.append((place, fault))
+            continue
+        digest, given = digest_of(fields), isinstance(value, Mapping) and spell(value.get("id"))
+        usable = (
+            isinstance(given, str) and given.isprintable() and len(given) <= MAX_NAME_CHARACTERS
+        )
+        rows.append(
+            Row(str((usable and given) or digest[:12]), fields, (), digest, Role.UNLABELLED)
+        )
     refuse_all(faults)
     return rows
 

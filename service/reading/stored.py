@@ -35,7 +35,9 @@ class Found:
     def all(self, names: Sequence[str]) -> Readings:
         """A row that could not be read is an error that gives its name."""
         if self.fresh and self.fresh.failed.any():
-            raise self.fresh.error(int(self.fresh.failed.argmax()), names[self.readable.argmin()])
+            raise self.fresh.error(
+                int(self.fresh.failed.argmax()), names[int(self.readable.argmin())]
+            )
         return self.rows
 
 

@@ -1,20 +1,22 @@
 """Calibrated predictions from a stored version."""
 
-import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from linc.schemas.common import spell
 from linc.schemas.prediction import Prediction, PredictOptions
 from service.context import Context
-from service.errors import BackendError, InvalidInput
+from service.errors import InvalidInput
 from service.evidence.terms import Terms, serving_terms
 from service.evidence.verdict import current_metrics
-from service.reading.reader import ROWS_WORTH_A_THREAD, Reader
+from service.reading.reader import Reader
 from service.reading.rows import Fields, fields_of
-from service.serving.answers import Answer, answers, failure
+from service.serving.answers import Answer, failure, fill_in
+from service.serving.cascade import Responses, off_the_loop, read_rows, respond
 from service.telemetry import count_predictions
 from service.versions.cache import CachedVersion
 
@@ -40,19 +42,28 @@ async def predict(
 ) -> Answer:
     """A batch brings the `terms` that it was submitted under."""
     cached = await context.cache.load(options.task, options.version, fresh=False)
-    terms = terms or await serving_terms(cached, options, options.coverage)
-    await context.model_check.ensure(cached)
-    version = cached.version
+    version, way = cached.version, options.answer_with
+    terms = terms or await serving_terms(cached, options, options.coverage, way)
+    if way != "student":
+        await context.model_check.ensure(cached)
+    elif neighbours:
+        raise InvalidInput(
+            "invalid_request", '`neighbours` needs the model, so `answer_with` cannot be "student".'
+        )
+    else:
+        await context.model_check.ensure_embedder(cached)
 
     # A row that cannot be scored might be one of those that must not be missed.
     unscored = EMPTY_PREDICTION | {"flagged": True if terms.recall_guarantee else None}
-    predictions = [unscored | {"id": _id_of(value)} for value in inputs]
+    predictions = [unscored.copy() for _ in inputs]
     readable, rows = [], []
     names = version.plan.prompt.template.fields
     for index, (value, prediction) in enumerate(zip(inputs, predictions, strict=True), first_index):
         try:
-            if isinstance(value, UnreadableRow):
-                raise InvalidInput("unreadable_row", value.detail)
+            if type(value) is not str:
+                prediction["id"] = _id_of(value)
+                if isinstance(value, UnreadableRow):
+                    raise InvalidInput("unreadable_row", value.detail)
             rows.append(fields_of(value, names, f"inputs[{index}]"))
             readable.append(prediction)
         except InvalidInput as error:
@@ -60,12 +71,15 @@ async def predict(
 
     reader = context.reader()
     if rows:
-        found = await _answer(context, cached, reader, rows, terms, options.top_k, neighbours)
-        for prediction, answer in zip(readable, found, strict=True):
-            prediction.update(answer)
+        promised = bool(terms.guarantee)
+        found = await respond(context, cached, reader, rows, way, judge_familiar=promised)
+        work = partial(fill_in, readable, version, found, terms.policy, options.top_k)
+        await off_the_loop(work, len(rows))
+        if neighbours:
+            await _add_neighbours(context, cached, reader, rows, found, readable, neighbours)
         count_predictions(options.task, predictions)
 
-    metrics = current_metrics(cached)
+    metrics = current_metrics(cached, way)
     return {
         "task": cached.task,
         "version": cached.number,
@@ -85,29 +99,27 @@ async def predict(
     }
 
 
-async def _answer(
+async def _add_neighbours(
     context: Context,
     cached: CachedVersion,
     reader: Reader,
     rows: Sequence[Fields],
-    terms: Terms,
-    top_k: int | None,
-    neighbours: int,
-) -> list[Answer]:
-    try:
-        read = await reader.read(cached.version.serving_plan, rows)
-    except BackendError as error:
-        if error.code == "backend_rejected":  # perhaps because the model is gone
-            await context.model_check.ensure(cached, now=True)
-        raise
-    novelty = await context.nearby.novelty(cached) if terms.guarantee else None
-    work = partial(answers, cached.version, read, terms.policy, novelty, top_k)
-    found = await asyncio.to_thread(work) if len(rows) > ROWS_WORTH_A_THREAD else work()
-    if neighbours:
-        nearest = await context.nearby.neighbours(cached, reader, read.rows, neighbours)
-        for answer, examples in zip(found, nearest, strict=True):
-            answer["neighbours"] = None if "error" in answer else examples
-    return found
+    found: Responses,
+    predictions: Sequence[Answer],
+    count: int,
+) -> None:
+    """Nearness is measured in the model's readings, so it has to read the student's rows too."""
+    parts = [(found.by_model, found.read)]
+    if len(others := np.flatnonzero(found.by_student)):
+        parts.append(
+            (others, await read_rows(context, cached, reader, [rows[i] for i in others.tolist()]))
+        )
+    for places, read in parts:
+        if read:
+            nearest = await context.nearby.neighbours(cached, reader, read.rows, count)
+            for place, examples, failed in zip(places, nearest, read.failed, strict=True):
+                if not (failed or predictions[place]["error"]):
+                    predictions[place]["neighbours"] = examples
 
 
 def _id_of(value: Any) -> str | int | None:

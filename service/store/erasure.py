@@ -10,6 +10,7 @@ from service.store.database import scrub
 from service.store.members import Members
 from service.store.pool import digests_named, erase_from_pool, lock_pool, set_pool
 from service.store.rows import WITH_TEXT, delete_texts, in_parts, members_by_version
+from service.store.students import delete_student, erase_from_students, student_digests
 from service.store.tables import label_events, rows, versions
 from service.store.tasks import change_rows
 from service.store.versions import unknown_version
@@ -36,6 +37,8 @@ def erase(
             raise unknown_version(task, version)
         named = [] if of_pool else connection.execute(events.where(label_events.c.id == name)).all()
         digests = digests_named(connection, pool, name) if pool and not version else set()
+        if not (named or digests or of_pool):
+            digests = _of_a_student(name, student_digests(connection, task, name, version))
         if named or not digests:
             of_versions = _one_row(task, name, named, members[version] if version else None)
             if not digests <= of_versions:
@@ -56,9 +59,24 @@ def erase(
                 "version.",
             )
         _clear(connection, task, copies, showing)
+        erase_from_students(connection, task, digests)
         if pool:
             delete_texts(connection, task, map(hash_of, erase_from_pool(connection, pool, digests)))
     scrub(engine)
+
+
+def _of_a_student(name: str, digests: set[str]) -> set[str]:
+    if len(digests) > 1:
+        raise _ambiguous(name)
+    return digests
+
+
+def _ambiguous(name: str) -> Conflict:
+    return Conflict(
+        "ambiguous_id",
+        f"The id {name!r} has named different texts in different versions. "
+        "Say which you mean with ?version=.",
+    )
 
 
 def _one_row(task: str, name: str, named: Sequence[Any], within: Members | None) -> set[str]:
@@ -78,17 +96,15 @@ def _one_row(task: str, name: str, named: Sequence[Any], within: Members | None)
             break
         linked = wider
     if len(linked) < len(named) and not within:
-        raise Conflict(
-            "ambiguous_id",
-            f"The id {name!r} has named different texts in different versions. "
-            "Say which you mean with ?version=.",
-        )
+        raise _ambiguous(name)
     return digests
 
 
 def _clear(connection: Connection, task: str, copies: Sequence[Any], showing: list[int]) -> None:
     shows = versions.update().where(versions.c.task == task, versions.c.number.in_(showing))
     connection.execute(shows.values(document=None))
+    for number in showing:
+        delete_student(connection, task, number)
     for part in in_parts(copy.number for copy in copies):
         these = (label_events.c.task == task) & label_events.c.number.in_(part)
         connection.execute(label_events.update().where(these).values(id=None, hash=None))

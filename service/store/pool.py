@@ -245,6 +245,10 @@ class PoolStore:
         """A random sample, of which the random stream is the beginning."""
         return self._rows(rows_of(task).order_by(pool_rows.c.rank).limit(limit))
 
+    def last_by_rank(self, task: str, limit: int) -> list[StoredRow]:
+        """Another random sample."""
+        return self._rows(rows_of(task).order_by(pool_rows.c.rank.desc()).limit(limit))
+
     def untouched(self, task: str, below: int | None, limit: int) -> list[StoredRow]:
         """From the far end of the random order, so that the random stream seldom meets them."""
         query = rows_of(task).where(pool_marks.c.number.is_(None))

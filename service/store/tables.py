@@ -104,6 +104,18 @@ versions = Table(
     Column("sample", Integer),  # the first version whose estimate rested on the same sample
 )
 
+# What a version's student is made of: numbers for each row that it learned from, and no text.
+student_rows = Table(
+    "student_rows",
+    metadata,
+    _task(),
+    Column("version", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("digest", String(32), nullable=False),
+    Column("numbers", LargeBinary, nullable=False),
+)
+
 # They outlast their version, so that deleting it does not hide a drift.
 evaluations = Table(
     "evaluations",

@@ -18,12 +18,23 @@ from service.store.tables import (
     pools,
     readings,
     rows,
+    student_rows,
     tasks,
     versions,
 )
 
 # What a task consists of, and takes along when it is exported.
-TASK_TABLES = (pools, pool_rows, pool_marks, rows, label_events, readings, versions, evaluations)
+TASK_TABLES = (
+    pools,
+    pool_rows,
+    pool_marks,
+    rows,
+    label_events,
+    readings,
+    versions,
+    student_rows,
+    evaluations,
+)
 EXISTS: ColumnElement[bool] = exists().where(versions.c.task == tasks.c.name) | exists().where(
     pools.c.task == tasks.c.name
 )

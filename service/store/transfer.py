@@ -14,6 +14,7 @@ RECORDS_AT_ONCE = 200
 VERSION_NUMBERS = {
     "tasks": ("active_version", "last_version"),
     "versions": ("number", "parent", "sample"),
+    "student_rows": ("version",),
     "evaluations": ("version", "sample"),
 }
 

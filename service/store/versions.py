@@ -14,6 +14,7 @@ from service.store.members import Members
 from service.store.pool import set_pool
 from service.store.pool_marks import PoolChanges, follow_version
 from service.store.rows import NewEvent, add_events, add_readings, free_unused
+from service.store.students import StudentRow, add_student, delete_student
 from service.store.tables import evaluations, jobs, tasks, versions
 from service.store.tasks import change_rows, create_task, task_deleted, touch_task
 
@@ -41,6 +42,7 @@ class NewVersion:
     plan: str
     readings: dict[str, bytes]  # by hash, those that are not stored yet
     pool_changes: PoolChanges
+    student: Sequence[StudentRow] = ()
 
 
 class TaskChanged(Conflict):
@@ -94,6 +96,7 @@ class VersionStore:
                     **{name: getattr(new, name) for name in copied},
                 )
             )
+            add_student(connection, new.task, number, new.student)
             if activate:
                 change_rows(connection, new.task, active_version=number)
             follow_version(connection, new.task, new.pool_changes, active=activate)
@@ -151,6 +154,7 @@ class VersionStore:
                     "version_in_use",
                     f"Job {job} is using version {number}. Wait for it, or cancel it.",
                 )
+            delete_student(connection, task, number)
             set_pool(connection, task)
             free_unused(connection, task)
             samples = select(versions.c.sample).where(versions.c.task == task)

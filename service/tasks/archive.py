@@ -21,9 +21,11 @@ from service.store.members import Members, Role
 from service.store.transfer import Record, read_task, write_task
 from service.versions.document import Version
 from service.versions.outcomes import Outcomes
+from service.versions.students import unpack
 
 FORMAT = 2
 OPENING = b'{"linc_task_format":'
+MOST_STUDENT_ROWS = 5_000
 LONGEST_LINE_BYTES = 256 * 1024 * 1024
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
@@ -77,6 +79,17 @@ class _Version(_Record):
     members: Members
     plan: Hash
     sample: Number
+
+
+class _StudentRow(_Record):
+    version: Number
+    number: Number
+    id: Text
+    digest: Hash
+    numbers: bytes
+
+    def key(self) -> tuple[Any, ...]:
+        return self.version, self.number
 
 
 class _Evaluation(_Record):
@@ -134,6 +147,7 @@ RECORDS: dict[str, type[_Record]] = {
     "label_events": _LabelEvent,
     "readings": _Reading,
     "versions": _Version,
+    "student_rows": _StudentRow,
     "evaluations": _Evaluation,
 }
 
@@ -184,6 +198,7 @@ def _check(records: Iterator[tuple[str, _Record]]) -> None:
     keys: set[tuple[Any, ...]] = set()
     widths: dict[str, int] = {}
     events, numbers, tasks = set(), set(), []
+    with_student: dict[int, Version] = {}
     for table, record in _with_pool_checked(records):
         _require((key := (table, *record.key())) not in keys)
         keys.add(key)
@@ -198,7 +213,12 @@ def _check(records: Iterator[tuple[str, _Record]]) -> None:
         elif isinstance(record, _Version):
             _require(record.number not in numbers and events >= {*record.members.events})
             numbers.add(record.number)
-            _check_version(record, widths.get(record.plan))
+            if (version := _check_version(record, widths.get(record.plan))) and version.student:
+                with_student[record.number] = version
+        elif isinstance(record, _StudentRow):
+            features, targets = unpack(with_student[record.version], [record.numbers])
+            _require(record.number <= MOST_STUDENT_ROWS and np.isfinite(targets).all().item())
+            _require(bool((np.linalg.norm(features.embedding, axis=1) < 1.01).all()))
         elif isinstance(record, _Evaluation):
             _require(0 <= Outcomes.load(record.evidence).evidence.accuracy <= 1)
     (task,) = tasks
@@ -226,7 +246,7 @@ def _with_pool_checked(records: Iterator[tuple[str, _Record]]) -> Iterator[tuple
     _require(len(np.unique(ids)) == len(ids) == (pool.size if pool else 0))
 
 
-def _check_version(record: _Version, reading_bytes: int | None) -> None:
+def _check_version(record: _Version, reading_bytes: int | None) -> Version | None:
     TaskSettings(**record.settings)
     place = {"version": 1, "parent": None, "active": False, "erased": False}
     VersionSummary(**place, created_at=record.created_at, **record.summary)
@@ -241,6 +261,8 @@ def _check_version(record: _Version, reading_bytes: int | None) -> None:
         _require(
             reading_bytes in {None, 4 * (plan.trie.paths.shape[1] + len(plan.probes) + embedded)}
         )
+        return version
+    return None
 
 
 def _require(condition: bool) -> None:

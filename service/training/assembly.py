@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
+from calibrators.evidence import Evidence
 from calibrators.method import MethodSpec
-from linc.schemas.calibration import Config, VersionDetails
+from linc.schemas.calibration import Config, StudentSummary, VersionDetails
 from linc.schemas.common import Notice, Usage
+from linc.schemas.prediction import AnswerWith
 from service.evidence.comparison import difference, worse_warnings
 from service.evidence.figures import metrics_of
 from service.evidence.notices import missed_label_warnings
@@ -20,14 +22,23 @@ from service.reading.stored import StoredReadings
 from service.store.members import Role
 from service.store.rows import NewEvent
 from service.store.versions import NewVersion
+from service.training.distilling import (
+    Taught,
+    Unlabelled,
+    dropped_student_warning,
+    student_warnings,
+    teach,
+)
 from service.training.draft import Draft, unlabelled_row
 from service.training.fitting import Fitted, fit_and_hold_out
 from service.training.gathering import Gathered
 from service.training.ordering import OrderSearch
 from service.training.parent import Parent
 from service.training.prompting import text_tokens
+from service.training.reuse import Reusable
 from service.training.scoring import Estimate, estimate
-from service.versions.document import Version
+from service.versions.document import StoredStudent, Version
+from service.versions.outcomes import Outcomes
 
 
 @dataclass(frozen=True)
@@ -41,18 +52,29 @@ class Ingredients:
     stored: StoredReadings
     gathered: Gathered
     usage: Usage
+    unlabelled: Unlabelled | None = None  # for a student
+
+    @property
+    def reusable(self) -> Reusable:
+        return Reusable(
+            settings=self.draft.settings,
+            key=self.stored.key,
+            plan=self.stored.plan,
+            reference=self.stored.reference,
+            found_probes=bool(self.rows),
+        )
 
 
 def assemble(made: Ingredients) -> NewVersion:
     draft, parent, data = made.draft, made.parent, made.gathered.data
     fitted = fit_and_hold_out(made.method, draft, data, made.rows, made.shown)
-    found = estimate(draft, parent, made.rows, fitted.held_out, data.rows, made.search.labels_used)
+    taught = None
+    if made.unlabelled:
+        taught = teach(made.stored.plan, fitted, made.rows, data.rows, made.unlabelled)
+    found = _estimate(made, fitted, taught)
     classifier, outcomes = fitted.fit.classifier, found.scored.outcomes
-    scored = len(found.scored.rows)
-    if outcomes:
-        outcomes = replace(outcomes, looks=[size for size in draft.looks if size < scored])
     version = Version(
-        details=_details(made, fitted, found),
+        details=_details(made, fitted, found, taught),
         plan=made.stored.plan,
         fingerprint=made.stored.reference,
         kinds=classifier.kinds,
@@ -61,6 +83,7 @@ def assemble(made: Ingredients) -> NewVersion:
         whole_set=classifier.whole_set,
         novelty=fitted.novelty,
         row_count=len(draft.current),
+        student=taught and StoredStudent(**vars(taught.choice)),
     )
     rows = [*draft.rows, *map(unlabelled_row, made.gathered.unlabelled)]
     place = {id(row): index for index, row in enumerate(rows)}
@@ -86,8 +109,31 @@ def assemble(made: Ingredients) -> NewVersion:
         shown=[place[id(row)] for row in made.shown],
         plan=made.stored.key,
         readings=made.stored.unsaved,
-        pool_changes=replace(draft.pool_changes, scored=scored),
+        pool_changes=replace(draft.pool_changes, scored=len(found.scored.rows)),
+        student=taught.rows if taught else (),
     )
+
+
+def _estimate(made: Ingredients, fitted: Fitted, taught: Taught | None) -> Estimate:
+    draft, read, chose_order = made.draft, made.gathered.data.rows, made.search.labels_used
+
+    def of(held_out: Evidence | None, way: AnswerWith) -> Estimate:
+        found = estimate(draft, made.parent, made.rows, held_out, read, chose_order, way)
+        return _changed(
+            found, looks=[size for size in draft.looks if size < len(found.scored.rows)]
+        )
+
+    model = of(fitted.held_out, "model")
+    if not (taught and model.scored.outcomes):
+        return model
+    ways = {"model": model.scored.outcomes, "student": of(taught.alone, "student").scored.outcomes}
+    # A fold's student may have been let answer where the final one is not.
+    return _changed(of(taught.together, "auto") if taught.choice.share else model, ways=ways)
+
+
+def _changed(found: Estimate, **changes: Any) -> Estimate:
+    outcomes = found.scored.outcomes and replace(found.scored.outcomes, **changes)
+    return replace(found, scored=replace(found.scored, outcomes=outcomes))
 
 
 def _new_event(row: Row) -> NewEvent:
@@ -95,10 +141,16 @@ def _new_event(row: Row) -> NewEvent:
     return NewEvent(row.id, *text, row.labels, row.plays(Role.SAMPLED), row.origin, row.labelled_at)
 
 
-def _details(made: Ingredients, fitted: Fitted, found: Estimate) -> VersionDetails:
+def _details(
+    made: Ingredients, fitted: Fitted, found: Estimate, taught: Taught | None
+) -> VersionDetails:
     draft, parent, plan = made.draft, made.parent, made.stored.plan
     prompt, metrics = plan.prompt, found.metrics
     warnings = _warnings(made, found)
+    if taught:
+        warnings += student_warnings(taught, has_embedder=bool(plan.embedder))
+    elif parent and parent.had_student:
+        warnings.append(dropped_student_warning(draft.task, parent.number))
     comparison = difference(parent.scored, found.scored) if parent else None
     if parent and comparison:
         warnings += worse_warnings(comparison, parent.number)
@@ -129,6 +181,18 @@ def _details(made: Ingredients, fitted: Fitted, found: Estimate) -> VersionDetai
         warnings=warnings,
         usage=made.usage,
         comparison=comparison,
+        student=taught and _student_summary(taught, found.scored.outcomes),
+    )
+
+
+def _student_summary(taught: Taught, outcomes: Outcomes | None) -> StudentSummary:
+    return StudentSummary(
+        rows=taught.unlabelled,
+        share=taught.choice.share,
+        agreement=taught.choice.agreement,
+        stages=[gate.reads for gate in taught.choice.gates],
+        accuracy_alone=outcomes and outcomes.way("student").evidence.accuracy,
+        model_accuracy=outcomes and outcomes.way("model").evidence.accuracy,
     )
 
 
@@ -165,4 +229,5 @@ def _summary(version: Version) -> dict[str, Any]:
         "accuracy": metrics and metrics.calibrated.accuracy,
         "ece": metrics and metrics.calibrated.ece,
         "multi_label": version.multi_label,
+        "student_share": version.student and version.student.share,
     }

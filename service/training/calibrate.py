@@ -136,7 +136,8 @@ def _cuts_alike(then: TaskSettings, now: TaskSettings) -> bool:
 async def store_version(
     context: Context, made: Ingredients, footing: Footing, activate: bool, job_id: str | None
 ) -> int:
-    new = await context.fit(partial(assemble, made), len(made.rows), len(made.draft.verbalizers))
+    rows = len(made.rows) + (len(made.unlabelled.rows) if made.unlabelled else 0)
+    new = await context.fit(partial(assemble, made), rows, len(made.draft.verbalizers))
     number = await asyncio.to_thread(
         context.versions.add, new, footing, activate=activate, job_id=job_id
     )

@@ -37,6 +37,8 @@ class Parent:
     sample: int | None  # None: enough random rows came after a drift to be a sample of their own
     fall: Fall | None
     chose_order: set[str]  # digests of the rows whose labels chose its order
+    had_student: bool
+    learned_from_pool: bool = False  # from its unlabelled rows too
     reusable: Reusable | None = None  # if the backend still answers as it did then
 
 
@@ -71,6 +73,7 @@ async def check_model(
         cached = await context.cache.load(draft.task, parent.number)
         await context.model_check.ensure(cached, now=True)
         parent.reusable = Reusable.of(parent.settings, cached)
+        parent.learned_from_pool = "unlabelled_rows" in cached.version.details.config.method_options
     except (Conflict, Gone):
         if "model" not in request.model_fields_set:  # move to whatever the backend serves now
             served = await _served(context, draft.settings.model)
@@ -96,6 +99,7 @@ def stored_base(context: Context, task: str, number: int) -> Base:
         record["sample"],
         choose_evidence(history).fall,
         {row.digest for row in stored if row.plays(Role.CHOSE_ORDER)},
+        record["summary"].get("student_share") is not None,
     )
     id_of = {row.event: row.id for row in stored if not row.erased}
     shown = [id_of[event] for event in members.shown if event in id_of]

@@ -11,6 +11,7 @@ from calibrators.arrays import Flags, Integers
 from calibrators.evidence import Evidence, carried_over, pooled, standing_for
 from calibrators.readings import Readings
 from linc.schemas.calibration import Metrics
+from linc.schemas.prediction import AnswerWith
 from service.evidence.comparison import Scored
 from service.evidence.figures import before_calibration, metrics_of
 from service.reading.rows import Row, truth_matrix
@@ -33,6 +34,7 @@ def estimate(
     held_out: Evidence | None,
     read: Readings,
     chose_order: Collection[str],
+    way: AnswerWith = "model",
 ) -> Estimate:
     """`held_out` and `read` are for `rows`: the draft's, less the shown and the erased."""
     counts = [row.plays(Role.SAMPLED) and row.digest not in chose_order for row in rows]
@@ -42,9 +44,12 @@ def estimate(
     scored, evidence = list(compress(rows, counts)), held_out[places]
     living = len(scored)
     if parent and parent.scored.outcomes:
-        then = parent.scored.outcomes.under(labels, parent.renames)
+        then = parent.scored.outcomes.way(way).under(labels, parent.renames)
         evidence = _with_earlier_outcomes(draft, parent.scored.rows, then, scored, evidence)
         scored += [row for row in draft.rows if row.erased]
+        if way == "student":  # a carried outcome may be the model's, and vouches for no student
+            vouches = evidence.carried & evidence.correct
+            evidence = replace(evidence, familiar=evidence.familiar & ~vouches)
 
     # Demonstrations are spread over the labels, so the rows that are left have too few rare ones.
     is_scored = set(map(id, scored))

@@ -1,6 +1,7 @@
 """Versions ready to serve, kept in memory."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -38,6 +39,7 @@ class CachedVersion:
     state: TaskState
     derived: dict[str, Any] = field(default_factory=dict)  # from `history`
     checked_at: float = -np.inf
+    embedder_checked_at: float = -np.inf
     checking: asyncio.Task[None] | None = None
 
 
@@ -89,7 +91,11 @@ class VersionCache:
 
     def history(self, task: str, number: int) -> History:
         """Blocks. It needs no document, so it serves for an erased version too."""
-        row = self._versions.get(task, number, "evidence", "sample")
+        return self._history_in(
+            task, number, self._versions.get(task, number, "evidence", "sample")
+        )
+
+    def _history_in(self, task: str, number: int, row: Mapping[Any, Any]) -> History:
         estimate = Outcomes.load(row["evidence"]) if row["evidence"] else None
         return self._history(task, number, row["sample"], estimate)
 
@@ -108,11 +114,11 @@ class VersionCache:
         return self._history(known.task, known.number, known.sample, known.history.estimate)
 
     def _fetch(self, task: str, number: int, state: TaskState) -> CachedVersion:
-        columns = ("parent", "created_at", "document", "members", "plan", "sample")
+        columns = ("parent", "created_at", "document", "members", "plan", "sample", "evidence")
         row = self._versions.get(task, number, *columns)
         if row["erased"]:
             raise _erased(task, number)
-        history = self.history(task, number)
+        history = self._history_in(task, number, row)
         estimate = history.estimate
         return CachedVersion(
             task,

@@ -1,13 +1,15 @@
 """A version's immutable part, as plain JSON. Format 1 differs only where it says so."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, PositiveFloat
 
 from calibrators.classifier import Classifier
 from calibrators.readings import FeatureKind, Readings
+from calibrators.students.student import Gate
 from linc.schemas.calibration import VersionDetails
+from linc.schemas.prediction import AnswerWith
 from service.reading.arrays import Array
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 
@@ -27,6 +29,20 @@ class LabelReadings(BaseModel):
         return Readings(self.labels, self.probes, self.embedding)
 
 
+class StoredStudent(BaseModel):
+    """Its rows are stored one by one, so that each can be erased."""
+
+    gates: Annotated[tuple[Gate, ...], Field(min_length=1)]
+    share: float
+    # Of a row, where the model's pass costs 1:
+    cost: PositiveFloat
+    cost_alone: PositiveFloat
+
+    @property
+    def embeds(self) -> bool:
+        return any(gate.reads == "embedding" for gate in self.gates)
+
+
 class Version(BaseModel):
     """Its arrays follow the labels in sorted order, whatever order they were declared in."""
 
@@ -41,6 +57,7 @@ class Version(BaseModel):
     novelty: StoredNovelty | None
     label_names: LabelReadings | None = None  # format 1; now among the task's readings
     row_count: int  # before any was erased
+    student: StoredStudent | None = None
 
     @property
     def labels(self) -> list[str]:
@@ -49,6 +66,12 @@ class Version(BaseModel):
     @property
     def multi_label(self) -> bool:
         return self.plan.prompt.multi_label
+
+    def cost(self, way: AnswerWith) -> float:
+        """Of a row that is answered in this way, where the model's pass costs 1."""
+        if self.student is None or way == "model":
+            return 1.0
+        return self.student.cost_alone if way == "student" else self.student.cost
 
     @cached_property
     def classifier(self) -> Classifier:

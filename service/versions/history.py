@@ -1,7 +1,7 @@
 """What is on record about a version, even once its document has been erased."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from service.reading.rows import Row
@@ -23,6 +23,12 @@ class History:
     version: int
     estimate: Outcomes | None  # from cross-validation
     evaluations: list[PastEvaluation]  # oldest first; of other versions too, after a drift
+
+    def way(self, answer_with: str) -> "History":
+        evaluations = [
+            replace(each, outcomes=each.outcomes.way(answer_with)) for each in self.evaluations
+        ]
+        return History(self.version, self.estimate and self.estimate.way(answer_with), evaluations)
 
 
 def member_rows(

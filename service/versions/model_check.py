@@ -35,22 +35,30 @@ class ModelCheck:
             cached.checking.add_done_callback(lambda done: done.cancelled() or done.exception())
         await asyncio.shield(cached.checking)
 
+    async def ensure_embedder(self, cached: CachedVersion) -> None:
+        """All that a student needs in order to answer alone."""
+        version, due = cached.version, time.monotonic() - self._settings.model_check_seconds
+        if not (version.student and version.student.embeds) or cached.embedder_checked_at >= due:
+            return
+        if not (change := self._missing_embedder(version.plan)):
+            now = await Reader(self._backend, self._embedder).reference_embedding(version.plan)
+            change = _embedding_change(version.plan, version.fingerprint.embedding, now)
+        if change:
+            raise _changed(cached, change)
+        cached.embedder_checked_at = time.monotonic()
+
     async def _check(self, cached: CachedVersion) -> None:
         try:
             if change := await self.change(cached.version.plan, cached.version.fingerprint):
-                raise Conflict(
-                    "model_changed",
-                    f"Version {cached.number} cannot be served: {change}. Restore that, or refit "
-                    f"from the stored rows: POST /tasks/{cached.task}/examples with `{{}}`.",
-                )
+                raise _changed(cached, change)
         except BaseException:
             cached.checked_at = -np.inf
             raise
         cached.checked_at = time.monotonic()
 
     async def change(self, plan: ReadingPlan, then: ReferenceAnswers) -> str | None:
-        if plan.embedder and (self._embedder is None or self._embedder.name != plan.embedder):
-            return f"it needs LINC_EMBEDDING_MODEL={plan.embedder}"
+        if missing := self._missing_embedder(plan):
+            return missing
         try:
             if (await self._backend.describe(plan.model)).exact != plan.exact:
                 return "it was fitted through another kind of backend"
@@ -61,12 +69,28 @@ class ModelCheck:
         if moved > self._settings.model_tolerance:
             by = f" by {moved:.2f} nats" if np.isfinite(moved) else ""
             return f"the answers of {plan.model} have moved{by} since it was fitted"
-        if plan.embedder and (
-            now.embedding.shape != then.embedding.shape
-            or (now.embedding * then.embedding).sum(axis=1).min() < LEAST_EMBEDDING_SIMILARITY
-        ):
-            return f"the answers of {plan.embedder} have changed since it was fitted"
+        return _embedding_change(plan, then.embedding, now.embedding)
+
+    def _missing_embedder(self, plan: ReadingPlan) -> str | None:
+        if plan.embedder and (self._embedder is None or self._embedder.name != plan.embedder):
+            return f"it needs LINC_EMBEDDING_MODEL={plan.embedder}"
         return None
+
+
+def _changed(cached: CachedVersion, change: str) -> Conflict:
+    return Conflict(
+        "model_changed",
+        f"Version {cached.number} cannot be served: {change}. Restore that, or refit "
+        f"from the stored rows: POST /tasks/{cached.task}/examples with `{{}}`.",
+    )
+
+
+def _embedding_change(plan: ReadingPlan, then: Floats, now: Floats) -> str | None:
+    if plan.embedder and (
+        now.shape != then.shape or (now * then).sum(axis=1).min() < LEAST_EMBEDDING_SIMILARITY
+    ):
+        return f"the answers of {plan.embedder} have changed since it was fitted"
+    return None
 
 
 def _mean_move(then: Floats, now: Floats, exact: bool) -> float:

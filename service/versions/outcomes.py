@@ -45,6 +45,7 @@ class _Stored(BaseModel):
     carried: Array
     raw: RawOutcomes | None
     looks: list[int] = []
+    ways: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ class Outcomes:
     raw: RawOutcomes | None = None
     knows_texts: bool = True  # else a later evaluation may repeat its rows unnoticed
     looks: list[int] = field(default_factory=list)  # its size at earlier fits of a growing pool
+    # With a student these outcomes are of the two together, and `ways` has those of each alone.
+    ways: Mapping[str, "Outcomes"] = field(default_factory=dict)
+
+    def way(self, answer_with: str) -> "Outcomes":
+        return self.ways.get(answer_with, self)
 
     def dump(self) -> str:
         evidence = self.evidence
@@ -69,6 +75,7 @@ class Outcomes:
             log_confidence=_logs(evidence.confidence, np.float32),
             raw=self.raw,
             looks=self.looks,
+            ways={name: each.dump() for name, each in self.ways.items()},
             **{name: getattr(evidence, name) for name in copied},
         ).model_dump_json()
 
@@ -89,7 +96,10 @@ class Outcomes:
             stored.weights,
             stored.carried,
         )
-        return cls(stored.labels, stored.multi_label, evidence, stored.raw, looks=stored.looks)
+        ways = {name: cls.load(each) for name, each in stored.ways.items()}
+        return cls(
+            stored.labels, stored.multi_label, evidence, stored.raw, True, stored.looks, ways
+        )
 
     def under(self, labels: Sequence[str], renames: Mapping[str, str]) -> Evidence:
         """The evidence in the columns of a later version. A label that is gone has none."""

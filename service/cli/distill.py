@@ -1,0 +1,87 @@
+"""`linc distill`, and when to suggest it."""
+
+import json
+import random
+import shlex
+from collections.abc import Iterable
+from heapq import nsmallest
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from linc.client import Client, task_path
+from linc.schemas.calibration import STUDENT_ROWS, Calibration
+from linc.transport import parsed
+from service.cli.jobs import finished_job
+from service.cli.manage import chosen_version
+from service.cli.options import Activate, Encoding, Sheet, TextColumn, given
+from service.cli.output import AsJson, messages, print_json, warn
+from service.cli.summaries import print_version
+from service.files.reading import open_table
+from service.files.table import Table, columns_for
+
+# From here on, the model's time for a student's rows is a small part of the whole.
+ROWS_WORTH_A_STUDENT = 3 * STUDENT_ROWS
+# Far more than the model reads of a field. It keeps long rows within the limit on a request.
+CHARACTERS_AT_EACH_END = 3_000
+
+
+def distill(
+    task: str,
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="Unlabelled rows. Default: the pool.", exists=True, dir_okay=False),
+    ] = None,
+    agreement: Annotated[
+        float | None, typer.Option(help="Give the model's own label this often, as 0.98.")
+    ] = None,
+    text_column: TextColumn = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    activate: Activate = True,
+    as_json: AsJson = False,
+) -> None:
+    """Make a student: a small classifier that answers the easy rows, so that files go faster."""
+    body = given(agreement=agreement, activate=activate)
+    with Client() as client:
+        if file:
+            column_of = columns_for(chosen_version(client.task(task), None).fields, text_column)
+            table = open_table(file, list(column_of.values()), encoding, sheet)
+            warn([table.warning] if table.warning else [])
+            body["inputs"] = _sample(
+                _shortened(values)
+                for record, values in table.inputs(column_of)
+                if not record.problem and values.keys() >= column_of.keys()
+            )
+        with finished_job(client, task_path(task, "/distill"), body, json=body) as job:
+            made = parsed(Calibration, json.dumps(job.result))
+    warn(notice.detail for notice in made.warnings)
+    (print_json if as_json else print_version)(made)
+
+
+def _shortened(row: dict[str, Any]) -> dict[str, Any]:
+    ends = CHARACTERS_AT_EACH_END
+    return {
+        name: f"{text[:ends]} {text[-ends:]}"
+        if isinstance(text, str) and text[2 * ends :]
+        else text
+        for name, text in row.items()
+    }
+
+
+def _sample(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """From the whole file, which may be sorted."""
+    chance = random.Random(0)
+    return nsmallest(STUDENT_ROWS, rows, key=lambda _: chance.random())
+
+
+def suggest_a_student(task: str, table: Table, source: Path) -> None:
+    if any(islice(table.records(), ROWS_WORTH_A_STUDENT, None)):
+        messages.print(
+            f"This file is large enough for a student to pay. The model labels {STUDENT_ROWS:,} "
+            "rows to teach it, and the rest then often go several times as fast. To make one, "
+            f"run: linc distill {task} {shlex.quote(str(source))}",
+            soft_wrap=True,
+        )

@@ -1,0 +1,93 @@
+"""Versions' students, ready to answer."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from cachetools import LRUCache
+
+from calibrators.arrays import Flags, Floats
+from calibrators.ngrams import plain_text
+from calibrators.students.features import Features, from_columns, sparse_ngrams
+from calibrators.students.student import Student
+from calibrators.students.teaching import rebuild
+from service.reading.plan import ReadingPlan
+from service.reading.rows import Row, truth_matrix
+from service.store.members import Role
+from service.store.rows import RowStore
+from service.store.students import StudentStore
+from service.versions.cache import CachedVersion
+from service.versions.document import Version
+from service.versions.history import member_rows
+
+CACHED_BYTES = 512 * 1024 * 1024
+
+
+def features_of(plan: ReadingPlan, rows: Sequence[Row], embedding: Floats) -> Features:
+    texts, _ = plan.texts_of([row.fields for row in rows])
+    return Features(sparse_ngrams([*map(plain_text, texts)]), embedding)
+
+
+def pack(rows: Features, targets: Floats) -> list[bytes]:
+    """Each row's targets and embedding, then the columns of its n-grams. Two bytes a number."""
+    values, columns = np.hstack([targets, rows.embedding]).astype("<f2"), rows.ngrams.indices
+    return [
+        own.tobytes() + columns[start:end].astype("<u2").tobytes()
+        for own, (start, end) in zip(values, pairwise(rows.ngrams.indptr), strict=True)
+    ]
+
+
+def unpack(version: Version, packed: Sequence[bytes]) -> tuple[Features, Floats]:
+    assert version.student
+    outputs = len(version.labels) + 1
+    width = outputs + version.fingerprint.embedding.shape[1] * version.student.embeds
+    values = np.frombuffer(b"".join(row[: 2 * width] for row in packed), "<f2")
+    targets, embedding = np.hsplit(values.reshape(len(packed), width).astype(np.float32), [outputs])
+    columns = np.frombuffer(b"".join(row[2 * width :] for row in packed), "<u2")
+    counts = np.array([len(row) // 2 - width for row in packed], dtype=int)
+    return Features(from_columns(columns, counts), embedding), targets
+
+
+@dataclass(frozen=True)
+class ReadyStudent:
+    student: Student
+    examples: dict[int, Flags]  # the labels that people gave, by the hash of each text
+
+
+class Students:
+    """Built from their stored rows, and built again once one of those has been erased."""
+
+    def __init__(self, store: StudentStore, rows: RowStore) -> None:
+        self._store = store
+        self._rows = rows
+        self._building = asyncio.Lock()
+        self._ready: LRUCache[tuple[str, int], tuple[int, ReadyStudent]] = LRUCache(
+            CACHED_BYTES, lambda entry: min(entry[1].student.nbytes, CACHED_BYTES)
+        )
+
+    async def of(self, cached: CachedVersion) -> ReadyStudent:
+        derived, key = cached.derived, (cached.task, cached.number)
+        if (count := derived.get("student_rows")) is None:
+            count = derived["student_rows"] = await asyncio.to_thread(self._store.count, *key)
+        if self._outdated(key, count):
+            async with self._building:
+                if self._outdated(key, count):
+                    self._ready[key] = await asyncio.to_thread(self._build, cached)
+        return self._ready[key][1]
+
+    def _outdated(self, key: tuple[str, int], count: int) -> bool:
+        return key not in self._ready or self._ready[key][0] > count
+
+    def _build(self, cached: CachedVersion) -> tuple[int, ReadyStudent]:
+        version, packed = cached.version, self._store.numbers(cached.task, cached.number)
+        assert version.student
+        student = rebuild(version.student.gates, *unpack(version, packed))
+        current = cached.members.having(Role.CURRENT)
+        rows = member_rows(self._rows, cached.task, cached.members, current)
+        rows = [row for row in rows if not row.erased]
+        texts, _ = version.plan.texts_of([row.fields for row in rows])
+        hashes = (hash(plain_text(text)) for text in texts)
+        examples = dict(zip(hashes, truth_matrix(rows, version.labels), strict=True))
+        return len(packed), ReadyStudent(student, examples)
