@@ -1,0 +1,45 @@
+"""A student's arithmetic from CSV to CSV, with no service and no checks. It prints its seconds."""
+
+import asyncio
+import csv
+import time
+from itertools import islice, repeat
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from benchmarks.embedded import TASK
+from benchmarks.simulated import World
+from calibrators.metrics import entropy
+from calibrators.ngrams import plain_text
+from calibrators.students.features import Features, sparse_ngrams
+from service.context import Context
+from service.settings import Settings
+
+ROWS_AT_ONCE = 10_000
+HEADER = ["text", "label", "confidence", "entropy", "error", "truncated", "answered_by"]
+
+
+def main(database_url: str, source: Path, output: Path) -> None:
+    context = Context(Settings(database_url=database_url), World(), None)
+    cached = asyncio.run(context.cache.load(TASK, None))
+    (stage,) = asyncio.run(context.students.of(cached)).student.stages
+    labels, started = np.array(cached.version.labels, dtype=object), time.perf_counter()
+    with source.open(newline="") as rows, output.open("w", newline="") as file:
+        reader, writer = islice(csv.reader(rows), 1, None), csv.writer(file)
+        writer.writerow(HEADER)
+        while texts := [text for (text,) in islice(reader, ROWS_AT_ONCE)]:
+            features = Features(sparse_ngrams([*map(plain_text, texts)]), np.empty((len(texts), 0)))
+            guesses, _ = stage.gate.judge(stage.regression.scores(features))
+            chances = guesses.probabilities
+            found = labels[chances.argmax(axis=1)], guesses.confidence, entropy(chances)
+            constant = map(repeat, (None, "false", "student"))
+            writer.writerows(
+                zip(texts, *(each.tolist() for each in found), *constant, strict=False)
+            )
+    print(time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    typer.run(main)

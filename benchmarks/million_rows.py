@@ -1,0 +1,61 @@
+"""From CSV to CSV with an n-gram student: `linc predict`, beside its arithmetic in a bare loop."""
+
+import csv
+import filecmp
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import typer
+
+from benchmarks.embedded import TASK
+from benchmarks.gateway import peak_megabytes
+from benchmarks.harness import DataSet, print_table
+from benchmarks.processes import LINC, environment, gateway, instant_server
+from linc.client import Client
+
+LABELS, UNLABELLED = 200, 2_000
+
+
+def write_rows(path: Path, texts: list[str], count: int) -> None:
+    """Each text is made distinct, so that nothing is saved on repeats."""
+    with path.open("w", newline="") as file:
+        rows = ([f"{text} {number}"] for number, text in enumerate(islice(cycle(texts), count)))
+        csv.writer(file).writerows(chain([["text"]], rows))
+
+
+def main(data: Path, rows: int = 1_000_000, database_url: str = "") -> None:
+    """The teacher is the stand-in server: it is not asked again once the student has learned."""
+    pool = DataSet(data / "pools" / "trec").pool
+    texts, table = [row["text"] for row in pool], []
+    with TemporaryDirectory() as name, instant_server() as backend:
+        source, ours, bare = (Path(name, f"{each}.csv") for each in ("in", "ours", "bare"))
+        database = database_url or f"sqlite:///{name}/bench.db"
+        with gateway(backend="vllm", backend_url=backend.url, database_url=database) as server:
+            client = Client(server.url)
+            client.calibrate(TASK, pool[:LABELS], method="wide")
+            client.distill(TASK, texts[LABELS : LABELS + UNLABELLED])
+            command = [LINC, "predict", TASK, source, "-o", ours, "--answer-with", "student"]
+            script = [sys.executable, "-m", "benchmarks.bare_student", database, source, bare]
+            for count in (rows // 10, rows):
+                write_rows(source, texts, count)
+                process = subprocess.Popen(
+                    command, env=environment(url=server.url), stdout=subprocess.DEVNULL
+                )
+                with ThreadPoolExecutor(1) as threads:
+                    of_service = threads.submit(peak_megabytes, server.process.pid, process.wait)
+                    own, took = peak_megabytes(process.pid, process.wait)
+                plain = float(subprocess.run(script, check=True, capture_output=True).stdout)
+                if process.returncode or not filecmp.cmp(ours, bare, shallow=False):
+                    raise RuntimeError("the two files differ")
+                rates = [round(count / each) for each in (took, plain)]
+                table.append([count, *rates, plain / took, own, of_service.result()[0]])
+    titles = ["rows", "linc predict, rows/s", "bare, rows/s", "ratio", "command, MB", "service, MB"]
+    print_table(titles, table)
+
+
+if __name__ == "__main__":
+    typer.run(main)
