@@ -16,9 +16,9 @@ from linc.schemas.prediction import Predictions
 from linc.transport import parsed
 from service.cli.jobs import submitted_job, watched
 from service.errors import InvalidInput
-from service.files.predictions import PredictionColumns
+from service.files.predictions import PredictionColumns, error_in_file
 from service.files.table import Table
-from service.files.writing import WRITTEN_FORMATS, free_name, write_table
+from service.files.writing import WRITTEN_FORMATS, write_table
 
 ROWS_PER_PIECE = 200
 
@@ -86,18 +86,13 @@ def _results(client: Client, job: Job, terms: Predictions) -> Iterator[dict[str,
 
 def _beside(table: Table, predictions: Iterable[dict[str, Any]]) -> Answered:
     for record, prediction in zip(table.records(), predictions, strict=True):
-        if (error := prediction["error"]) and record.problem:
-            error.update(code="unreadable_row", detail=record.problem)
-        elif error and error["code"] == "missing_field":
-            error["detail"] = f"There is no text in {record.place}."
+        if prediction["error"]:
+            prediction["error"] = error_in_file(record, prediction["error"])
         yield record.cells, prediction
 
 
 def write_predictions(
     output: Path, header: Sequence[str], rows: Answered, columns: PredictionColumns
 ) -> None:
-    """The input's columns, then ours."""
-    taken = [title.strip().casefold() for title in header]
-    ours = [free_name(title, [*taken, *header], "predicted_{}") for title in columns.titles]
     cells = ([*own, *columns.cells(row)] for own, row in rows)
-    write_table(output, [*header, *ours], cells)
+    write_table(output, columns.titles_after(header), cells)

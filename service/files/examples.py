@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from linc.schemas.common import MAX_EXAMPLES, MAX_TEXT_CHARACTERS, Example, spell
 from service.errors import InvalidInput
+from service.files.formats import too_many_rows
 from service.files.labels import labels_in, mark
 from service.files.reading import open_table
 from service.files.table import Record, Table, columns_for, is_empty, plain_title
@@ -28,6 +29,7 @@ class ExampleFile:
     label_separator: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    skip_unlabelled: bool = False  # a row whose label cell is empty is no example
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Examples:
     rows: list[dict[str, Any]] = field(default_factory=list)
     places: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unlabelled: int = 0  # rows that were skipped
 
     def by_line(self, message: str) -> str:
         """The service's message, with each row that it names by index named as in the file."""
@@ -69,6 +72,9 @@ def read_examples(
             values["label"] = sorted(name for name, at in marks.items() if mark(record.cells[at]))
         else:
             cell = record.cells[table.column(column_of["label"]) or 0]
+            if file.skip_unlabelled and is_empty(cell) and not record.problem:
+                found.unlabelled += 1
+                continue
             values["label"] = _label(values.get("label"), file.label_separator, multi_label)
             # JSON has `[]` for no labels. A sheet has only the empty cell.
             if none_allowed and is_empty(cell) and not (cell is None and is_json):
@@ -79,12 +85,14 @@ def read_examples(
             places_of_id[str(spell(values["id"]))].append(record.place)
         found.rows.append(values)
         found.places.append(record.place)
+        if len(found.rows) > MAX_EXAMPLES:
+            raise too_many_rows(MAX_EXAMPLES)
     for name, places in places_of_id.items():
         if len(places) > 1:
             faults["duplicate_id", f"The id {name[:40]!r} is in several rows"] += places
     if faults:
         raise _unusable(file.path, faults)
-    if not found.rows:
+    if not (found.rows or found.unlabelled):
         raise InvalidInput("no_rows", f"{file.path.name} has no rows under its header.")
     if multi_label is None:
         found.warnings += _perhaps_unlabelled(found)
@@ -97,7 +105,8 @@ def _open(
     """The table and its label columns."""
 
     def having(labels: Sequence[str]) -> Table:
-        return open_table(file.path, [*texts, *labels], file.encoding, file.sheet, MAX_EXAMPLES)
+        most = None if file.skip_unlabelled else MAX_EXAMPLES
+        return open_table(file.path, [*texts, *labels], file.encoding, file.sheet, most)
 
     if file.label_columns:
         return having(file.label_columns), file.label_columns
