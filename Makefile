@@ -20,6 +20,8 @@ lint: .venv/for-development
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno fmt --check
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

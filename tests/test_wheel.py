@@ -16,6 +16,7 @@ from benchmarks.processes import ROOT, environment, free_port, wait_until
 
 PACKAGES = {
     "calibrators": "calibrators",
+    "examples": "linc_examples",
     "linc": "linc",
     "service": "service",
     "migrations": "linc_migrations",
@@ -133,5 +134,7 @@ def test_the_installed_wheels_work_beside_a_users_own_service_module(wheels, ins
             run(linc, "report", "tickets", **there)
             assert "data:image" in (project / "tickets-report.html").read_text()
             assert "<script" in httpx.get(variables["LINC_URL"]).text
+            for path in ("main.js", "examples/tickets.csv", "swagger/swagger-ui-bundle.js"):
+                assert httpx.get(f"{variables['LINC_URL']}/static/{path}").is_success
         finally:
             server.kill()

@@ -27,6 +27,7 @@ class VersionSummary(BaseModel):
     drifted: bool = Field(
         False, description="Fresh rows did worse than estimated. The figures are theirs."
     )
+    few_examples: bool = Field(False, description="The figures rest on too few rows to judge by.")
 
 
 class Task(BaseModel):

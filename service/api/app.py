@@ -11,9 +11,11 @@ from service.api import (
     batches,
     calibrate,
     examples,
+    files,
     jobs,
     keys,
     labelling,
+    pages,
     pool,
     predict,
     problems,
@@ -54,15 +56,17 @@ def create_app(settings: Settings, backend: Backend, embedder: Embedder | None =
         lifespan=lifespan,
         dependencies=[Depends(check_rights)],
         responses=problems.DOCUMENTED,
+        docs_url=None,  # its own page would load from another host
         redoc_url=None,
         swagger_ui_oauth2_redirect_url=None,
     )
     # The gate checks the key. This only puts it in the OpenAPI document.
     key = [Depends(HTTPBearer(auto_error=False))]
-    own = (predict, calibrate, tasks, transfer, examples, batches, jobs, keys, status)
+    own = (predict, calibrate, tasks, transfer, examples, files, batches, jobs, keys, status)
     for resource in (*own, pool, labelling, systemone, decisions, models):
         app.include_router(resource.router, dependencies=key)
     app.include_router(status.open_router)
+    app.include_router(pages.router)
     problems.install(app)
     app.add_middleware(Gate, settings=settings)
     return app

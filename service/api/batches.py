@@ -2,9 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -14,11 +12,12 @@ from linc.schemas.common import TaskName
 from linc.schemas.jobs import Job
 from linc.schemas.pool import PoolBatchRequest
 from linc.schemas.prediction import BatchRequest, PredictOptions
-from service.api.bodies import JsonRequest, media_type, save_upload
 from service.api.dependencies import IdempotencyKey, ServiceContext, accepted
+from service.api.kept_files import keep_file
 from service.api.predict import PREDICT_EXAMPLE
+from service.api.uploads import FILE_CONTENT, FileReading, RowsRequest, ending_of, is_file, uploaded
 from service.context import Context
-from service.errors import InvalidInput, TooLarge, UnsupportedMedia
+from service.errors import InvalidInput
 from service.files.formats import json_lines
 from service.files.reading import check_no_sheet, open_table
 from service.files.table import columns_for
@@ -29,14 +28,6 @@ from service.serving.predict import UnreadableRow
 
 router = APIRouter(tags=["jobs"])
 
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-SUFFIXES = {
-    "application/x-ndjson": ".jsonl",
-    "application/jsonl": ".jsonl",
-    "text/csv": ".csv",
-    "text/tab-separated-values": ".tsv",
-    XLSX: ".xlsx",
-}
 BODY = {
     "required": True,
     "content": {
@@ -44,20 +35,21 @@ BODY = {
             "schema": {"$ref": "#/components/schemas/PredictRequest"},
             "example": PREDICT_EXAMPLE,
         },
-        "application/x-ndjson": {"schema": {"type": "string"}},
-        "text/csv": {"schema": {"type": "string"}},
-        XLSX: {"schema": {"type": "string", "format": "binary"}},
+        **FILE_CONTENT,
     },
 }
 
 
-class FileOptions(PredictOptions):
-    """For NDJSON, CSV and xlsx. A JSON body carries its own options."""
+class FileOptions(FileReading, PredictOptions):
+    """For a file. A JSON body carries its own options."""
 
     task: TaskName | None = None  # type: ignore[assignment]
-    text_column: str | None = Field(None, description="The CSV column of a one-field template.")
-    encoding: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,30}$")
-    sheet: str | None = Field(None, max_length=200, description="Where several have the columns.")
+    keep_file: bool = Field(False, description="Store the file, for `GET /jobs/{id}/file`.")
+
+    def identity(self) -> bytes:
+        """Newer options count only when set, so that a key from an earlier release matches."""
+        unset = {name for name in ("filename", "keep_file") if not getattr(self, name)}
+        return self.model_dump_json(exclude=unset).encode()
 
 
 @router.post("/batches", status_code=202, response_model=Job, openapi_extra={"requestBody": BODY})
@@ -71,21 +63,14 @@ async def create_batch(
 
     `"pool": true` in place of `inputs` labels the task's pool.
     """
-    if media_type(request) == "application/json":
+    if not is_file(request, options):
         return accepted(request, await _from_json(request, context, idempotency_key))
-    if media_type(request) not in SUFFIXES:
-        raise UnsupportedMedia(
-            "unsupported_media_type",
-            f"Set Content-Type to application/json, application/x-ndjson, text/csv or {XLSX}.",
-        )
+    ending = ending_of(request, options)
     if options.task is None:
         raise InvalidInput("invalid_request", "Name the task in the query: /batches?task=NAME.")
     await context.cache.load(options.task, options.version)  # refuse before the upload
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "rows" + SUFFIXES[media_type(request)])
-        digest = hashlib.sha256(options.model_dump_json().encode())
-        with if_too_large("Split the file, or raise LINC_MAX_BATCH_BYTES."):
-            await save_upload(request, path, digest.update)
+    digest = hashlib.sha256(options.identity())
+    async with uploaded(request, ending, digest.update) as path:
         job = await submit.submit_batch(
             context,
             options,
@@ -93,23 +78,14 @@ async def create_batch(
             lambda fields: _file_inputs(path, fields, options),
             idempotency_key,
         )
+        if options.keep_file:
+            await keep_file(context, job, path, options)
     return accepted(request, job)
 
 
-@contextmanager
-def if_too_large(advice: str) -> Iterator[None]:
-    """The usual advice is to come to this route."""
-    try:
-        yield
-    except TooLarge as error:
-        limit = error.detail.partition(". ")[0].removesuffix(".")
-        raise TooLarge(error.code, f"{limit}. {advice}") from error
-
-
 async def _from_json(request: Request, context: Context, key: str | None) -> Job:
-    loaded = JsonRequest(request.scope, request.receive)
-    with if_too_large("Send the rows as NDJSON or CSV, which may be far larger."):
-        await loaded.load()
+    loaded = RowsRequest(request.scope, request.receive)
+    await loaded.load()
 
     def validate(given: Any) -> BatchRequest | PoolBatchRequest:
         if isinstance(given, dict):
@@ -129,7 +105,7 @@ async def _from_json(request: Request, context: Context, key: str | None) -> Job
 
 
 def _file_inputs(path: Path, fields: list[str], options: FileOptions) -> Iterator[Any]:
-    if path.suffix == ".jsonl":
+    if path.suffix == ".jsonl" and not (options.filename or options.keep_file):
         check_no_sheet(options.sheet)
         for record in json_lines(path, options.encoding):
             yield UnreadableRow(record.problem) if record.problem else record.cells[0]

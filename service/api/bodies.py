@@ -35,12 +35,8 @@ def media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-async def limited_stream(request: Request, limit: int) -> AsyncIterator[bytes]:
-    too_large = TooLarge(
-        "body_too_large",
-        f"The body is over the limit of {limit} bytes. Split it; "
-        "POST /batches takes large inputs as NDJSON or CSV.",
-    )
+async def limited_stream(request: Request, limit: int, advice: str) -> AsyncIterator[bytes]:
+    too_large = TooLarge("body_too_large", f"The body is over the limit of {limit} bytes. {advice}")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     size = 0
@@ -52,12 +48,15 @@ async def limited_stream(request: Request, limit: int) -> AsyncIterator[bytes]:
 
 
 async def save_upload(
-    request: Request, path: Path, on_piece: Callable[[bytes], object] = lambda piece: None
+    request: Request,
+    path: Path,
+    advice: str,
+    on_piece: Callable[[bytes], object] = lambda piece: None,
 ) -> None:
     """Streams a file to disk, within the limit for batches."""
     limit = request.app.state.context.settings.max_batch_bytes
     async with await anyio.open_file(path, "wb") as file:
-        async for piece in limited_stream(request, limit):
+        async for piece in limited_stream(request, limit, advice):
             on_piece(piece)
             await file.write(piece)
 
@@ -100,12 +99,14 @@ async def in_turn(content: bytes, work: Callable[[], Result]) -> Result:
 
 class JsonRequest(Request):
     uses_every_field = True
+    advice = "Split it; POST /batches takes large inputs as NDJSON or CSV."
     _content = b""
     _value: Any = None
 
     async def load(self) -> None:
         limit = self.app.state.context.settings.max_body_bytes
-        self._content = b"".join([piece async for piece in limited_stream(self, limit)])
+        pieces = limited_stream(self, limit, self.advice)
+        self._content = b"".join([piece async for piece in pieces])
         if not self._content:
             return
         if media_type(self) != "application/json":

@@ -23,7 +23,8 @@ from service.telemetry import REQUEST_SECONDS, REQUESTS, request_id
 logger = logging.getLogger("service.requests")
 
 # These give no data. Every other path needs a key, so a new route is closed by default.
-OPEN_PATHS = {"/health", "/ready", "/", "/docs", "/openapi.json"}
+OPEN_PATHS = {"/health", "/ready", "", "/", "/docs", "/openapi.json"}
+OPEN_FOLDER = "/static/"
 USABLE_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 CLIENT_WENT_AWAY = 499
 
@@ -70,8 +71,8 @@ class Gate:
         address, _ = scope.get("server") or ("", None)
         if not self._keys and is_loopback(address):
             check_host(headers, self._allowed_hosts)
-        key = None
-        if not {scope["path"], scope["path"].removeprefix(self._root_path)} & OPEN_PATHS:
+        key, path = None, scope["path"].removeprefix(self._root_path)
+        if not ({scope["path"], path} & OPEN_PATHS or path.startswith(OPEN_FOLDER)):
             key = await self._scoped_key(scope, headers)
             if self._in_flight >= self._capacity:
                 raise Overloaded(

@@ -4,13 +4,15 @@ import json
 from collections.abc import AsyncIterator
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Header, Path, Query
+from fastapi import APIRouter, Depends, Header, Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from linc.schemas.common import Page
 from linc.schemas.jobs import Job
+from service.api import kept_files
 from service.api.bodies import NDJSON
 from service.api.dependencies import ID_PATTERN, Caller, PageSize, ServiceContext
+from service.api.downloads import TABLE_CONTENT, ScratchFolder, TableFormat, table_response
 from service.context import Context
 from service.errors import Conflict
 from service.files.predictions import PredictionColumns, fields_after_error
@@ -96,6 +98,23 @@ async def get_results(
 
     headers = {"Job-Status": job.status}
     return StreamingResponse(pieces(), media_type="text/csv" if as_csv else NDJSON, headers=headers)
+
+
+@router.get(
+    "/{id}/file", response_class=StreamingResponse, responses={200: {"content": TABLE_CONTENT}}
+)
+async def get_labelled_file(
+    id: JobId, context: ServiceContext, folder: ScratchFolder, format: TableFormat = "csv"
+) -> Response:
+    """The file of a batch that was sent with `keep_file`: all its columns, and then the labels."""
+    name, lines = await kept_files.labelled_file(context, id, folder)
+    return await table_response(lines, format, name, folder)
+
+
+@router.delete("/{id}/file", status_code=204)
+async def delete_kept_file(id: JobId, context: ServiceContext) -> None:
+    """Delete a batch's kept file before the job expires. The results stay."""
+    await kept_files.delete_file(context, id)
 
 
 async def _csv_columns(context: Context, job_id: str, probabilities: bool) -> PredictionColumns:

@@ -1,28 +1,25 @@
 """A task's pool: adding rows, looking through them, and taking them out again."""
 
 import csv
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path as FilePath
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Request
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic_core import to_json
+from pydantic import Field
 
 from linc.schemas.calibration import MethodName, Ordering
 from linc.schemas.common import NO_CONTROL_CHARACTERS, Notice
 from linc.schemas.pool import PoolAdded, PoolPage, PoolRequest, RowStatus
-from service.api.batches import SUFFIXES, XLSX, if_too_large
-from service.api.bodies import NDJSON, JsonRequest, media_type, save_upload, validated
+from service.api.bodies import validated
 from service.api.dependencies import ID_PATTERN, PageSize, ServiceContext, TaskInPath
+from service.api.downloads import TABLE_CONTENT, ScratchFolder, TableFormat, table_response
+from service.api.uploads import FILE_CONTENT, FileReading, RowsRequest, ending_of, is_file, uploaded
 from service.context import Context
-from service.errors import Conflict, UnsupportedMedia
+from service.errors import Conflict
 from service.files.reading import open_table
 from service.files.table import columns_for
-from service.files.writing import csv_text
 from service.jobs import follow
 from service.labelling import listing, upload
 from service.labelling.labelled import labelled_table
@@ -41,25 +38,14 @@ BODY = {
                 "labels": ["positive", "negative"],
             },
         },
-        NDJSON: {"schema": {"type": "string"}},
-        "text/csv": {"schema": {"type": "string"}},
-        XLSX: {"schema": {"type": "string", "format": "binary"}},
+        **FILE_CONTENT,
     },
 }
-OF_THE_FILE = {"text_column", "encoding", "sheet", "filename"}
 
 
-class UploadOptions(BaseModel):
+class UploadOptions(FileReading):
     """For a file. A JSON body carries its own settings."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    text_column: str | None = Field(None, description="The column of a one-field template.")
-    encoding: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,30}$")
-    sheet: str | None = Field(None, max_length=200)
-    filename: str | None = Field(
-        None, pattern=r"\.\w{1,10}$", description="Its ending tells the format."
-    )
     labels: list[str] | None = Field(None, description="Repeated, or once as `a,b,c`.")
     instruction: str | None = None
     template: str | None = None
@@ -72,7 +58,7 @@ class UploadOptions(BaseModel):
     multi_label: bool | None = None
 
     def settings(self) -> dict[str, Any]:
-        given = self.model_dump(exclude_none=True, exclude=OF_THE_FILE)
+        given = self.model_dump(exclude_none=True, exclude=set(FileReading.model_fields))
         if self.labels and len(self.labels) == 1:
             line = " ".join(self.labels[0].splitlines())
             given["labels"] = next(csv.reader([line], skipinitialspace=True), [])
@@ -87,11 +73,10 @@ async def add_to_pool(
     context: ServiceContext,
 ) -> PoolAdded:
     """Add unlabelled rows, with all their columns. Makes the task if it is new."""
-    if options.filename or media_type(request) != "application/json":
+    if is_file(request, options):
         return await _from_file(task, request, options, context)
-    loaded = JsonRequest(request.scope, request.receive)
-    with if_too_large("Send the rows as NDJSON or CSV, which may be far larger."):
-        await loaded.load()
+    loaded = RowsRequest(request.scope, request.receive)
+    await loaded.load()
     body = await loaded.validate(
         lambda given: PoolRequest.model_validate(
             options.settings() | given if isinstance(given, dict) else given
@@ -103,17 +88,9 @@ async def add_to_pool(
 async def _from_file(
     task: str, request: Request, options: UploadOptions, context: Context
 ) -> PoolAdded:
-    suffix = "." + options.filename.rpartition(".")[2] if options.filename else None
-    if not (suffix := suffix or SUFFIXES.get(media_type(request))):
-        raise UnsupportedMedia(
-            "unsupported_media_type",
-            f"Set Content-Type to application/json, {NDJSON}, text/csv or {XLSX}.",
-        )
+    ending = ending_of(request, options)
     body, warnings = validated(PoolRequest.model_validate, options.settings()), []
-    with TemporaryDirectory() as folder:
-        path = FilePath(folder, "rows" + suffix)
-        with if_too_large("Split the file, or raise LINC_MAX_BATCH_BYTES."):
-            await save_upload(request, path)
+    async with uploaded(request, ending) as path:
 
         def source(fields: list[str]) -> Callable[[], Iterable[upload.Entry]]:
             column_of = columns_for(fields, options.text_column)
@@ -142,14 +119,15 @@ async def list_pool(
 @router.get(
     "/file",
     response_class=StreamingResponse,
-    responses={200: {"content": {"text/csv": {}, NDJSON: {}}}},
+    responses={200: {"content": TABLE_CONTENT}},
 )
 async def get_pool_file(
     task: TaskInPath,
     context: ServiceContext,
+    folder: ScratchFolder,
     job: Annotated[str | None, Query(pattern=ID_PATTERN, description="The pool's batch.")] = None,
-    format: Literal["csv", "ndjson"] = "csv",
-) -> StreamingResponse:
+    format: TableFormat = "csv",
+) -> Response:
     """The rows in their own columns, with people's labels or a batch's. NDJSON lines are lists."""
     pool, results, decisions = await listing.get_pool(context, task), None, []
     if job:
@@ -162,14 +140,8 @@ async def get_pool_file(
         results = follow.result_lines(context, job, -1)
         decisions += ["accepted", "reason"] * bool(terms["guarantee"])
         decisions += ["flagged"] * bool(terms["recall_guarantee"])
-
-    async def pieces() -> AsyncIterator[str | bytes]:
-        async for lines in labelled_table(context, pool, results, decisions):
-            yield (
-                csv_text(lines) if format == "csv" else b"".join(to_json(x) + b"\n" for x in lines)
-            )
-
-    return StreamingResponse(pieces(), media_type="text/csv" if format == "csv" else NDJSON)
+    lines = labelled_table(context, pool, results, decisions)
+    return await table_response(lines, format, f"{task}-labelled", folder)
 
 
 @router.delete("", status_code=204)

@@ -25,6 +25,9 @@ ROUTES: dict[str, Roles] = {
     "POST /v1/decisions": PREDICT,
     "GET /v1/models": PREDICT,
     "POST /calibrate": MANAGE,
+    "POST /files/preview": PREDICT,
+    "POST /files/examples": MANAGE,
+    "GET /me": EVERY_ROLE,
     "GET /tasks": EVERY_ROLE,
     "GET /tasks/{task}": EVERY_ROLE,
     "DELETE /tasks/{task}": MANAGE,
@@ -38,6 +41,7 @@ ROUTES: dict[str, Roles] = {
     "POST /tasks/{task}/import": MANAGE,
     "GET /tasks/{task}/versions/{n}": MANAGE,
     "DELETE /tasks/{task}/versions/{n}": MANAGE,
+    "GET /tasks/{task}/versions/{n}/findings": MANAGE,
     "GET /tasks/{task}/versions/{n}/labels": EVERY_ROLE,
     "GET /tasks/{task}/versions/{n}/parameters": MANAGE,
     "GET /tasks/{task}/versions/{n}/report": MANAGE,
@@ -57,6 +61,8 @@ ROUTES: dict[str, Roles] = {
     "GET /jobs/{id}": EVERY_ROLE,
     "DELETE /jobs/{id}": EVERY_ROLE,
     "GET /jobs/{id}/results": EVERY_ROLE,
+    "GET /jobs/{id}/file": EVERY_ROLE,
+    "DELETE /jobs/{id}/file": EVERY_ROLE,
 }
 # These show stored rows, on whichever route they are sent.
 OPTIONS: dict[str, Roles] = {"neighbours": MANAGE, "pool": MANAGE}

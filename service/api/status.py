@@ -1,15 +1,15 @@
-"""Liveness, readiness, metrics and the front page."""
+"""Liveness, readiness, metrics, and who is calling."""
 
 import asyncio
 
 from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse, PlainTextResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from service.api.dependencies import ServiceContext
+from linc.schemas.access import Access
+from service.api.dependencies import Caller, ServiceContext
 from service.errors import BackendUnavailable, ServiceError
 from service.store.database import ping
-from service.web.page import render_front_page
 
 open_router = APIRouter(tags=["status"])
 router = APIRouter(tags=["status"])
@@ -36,9 +36,10 @@ async def ready(context: ServiceContext) -> dict[str, str]:
     return {"status": "ready"}
 
 
-@open_router.get("/", response_class=HTMLResponse, include_in_schema=False)
-async def front_page() -> str:
-    return render_front_page()
+@router.get("/me")
+async def me(context: ServiceContext, caller: Caller) -> Access:
+    """What the key that was sent may do."""
+    return Access(keys_required=bool(context.settings.api_keys), key=caller)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -8,11 +8,12 @@ from fastapi.responses import HTMLResponse
 
 from linc.schemas.calibration import Calibration
 from linc.schemas.common import Page, TaskName, VersionNumber
+from linc.schemas.findings import Findings
 from linc.schemas.tasks import ActivateRequest, Comparison, Parameters, Task
 from service.api.bodies import JsonRoute
 from service.api.dependencies import Caller, PageSize, ServiceContext, TaskInPath, VersionInPath
 from service.tasks import manage as tasks
-from service.tasks.examples import suspects_fields
+from service.tasks.findings import findings_of
 from service.web.page import render_report
 
 router = APIRouter(route_class=JsonRoute, prefix="/tasks", tags=["tasks"])
@@ -68,6 +69,13 @@ async def compare(
     return await tasks.compare(context, task, first, second)
 
 
+@router.get("/{task}/versions/{n}/findings")
+async def get_findings(task: TaskInPath, n: VersionInPath, context: ServiceContext) -> Findings:
+    """What the report shows, as numbers. While a drift stands, they are those of the fresh rows."""
+    cached = await context.cache.load(task, n)
+    return await asyncio.to_thread(findings_of, context, cached)
+
+
 @router.get("/{task}/versions/{n}/labels")
 async def get_labels(task: TaskInPath, n: VersionInPath, context: ServiceContext) -> Page[str]:
     """For keys that may not read the version itself, which shows examples."""
@@ -83,4 +91,4 @@ async def get_parameters(task: TaskInPath, n: VersionInPath, context: ServiceCon
 async def get_report(task: TaskInPath, n: VersionInPath, context: ServiceContext) -> str:
     """One HTML page that needs no network."""
     cached = await context.cache.load(task, n)
-    return await asyncio.to_thread(lambda: render_report(cached, suspects_fields(context, cached)))
+    return await asyncio.to_thread(lambda: render_report(cached, findings_of(context, cached)))

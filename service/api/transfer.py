@@ -1,17 +1,14 @@
 """Moving a task to another installation."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse
 
 from linc.schemas.tasks import Task
 from service.api.bodies import NDJSON, save_upload
 from service.api.dependencies import ServiceContext, TaskInPath
+from service.api.downloads import ScratchFolder
 from service.store.transfer import check_free
 from service.tasks import archive, manage
 
@@ -20,28 +17,24 @@ router = APIRouter(prefix="/tasks/{task}", tags=["tasks"])
 FILE = {"content": {NDJSON: {"schema": {"type": "string"}}}}
 
 
-async def _scratch_file() -> AsyncIterator[Path]:
-    with TemporaryDirectory() as folder:
-        yield Path(folder, "task")
-
-
-ScratchFile = Annotated[Path, Depends(_scratch_file)]
-
-
 @router.get("/export", response_class=FileResponse, responses={200: {"content": {NDJSON: {}}}})
-async def export_task(task: TaskInPath, context: ServiceContext, path: ScratchFile) -> FileResponse:
+async def export_task(
+    task: TaskInPath, context: ServiceContext, folder: ScratchFolder
+) -> FileResponse:
     """One file with the task's rows, versions and evaluations. It holds data only."""
+    path = folder / "task"
     await asyncio.to_thread(archive.export_task, context, task, path)
     return FileResponse(path, media_type=NDJSON, filename=f"{task}.linc.jsonl")
 
 
 @router.post("/import", openapi_extra={"requestBody": {"required": True, **FILE}})
 async def import_task(
-    task: TaskInPath, request: Request, context: ServiceContext, path: ScratchFile
+    task: TaskInPath, request: Request, context: ServiceContext, folder: ScratchFolder
 ) -> Task:
     """Make a task from an exported file. The name must be free."""
     await asyncio.to_thread(check_free, context.engine, task)
-    await save_upload(request, path)
+    path = folder / "task"
+    await save_upload(request, path, "Raise LINC_MAX_BATCH_BYTES on this installation.")
     await asyncio.to_thread(archive.import_task, context, task, path)
     context.cache.forget(task)
     return await manage.get_task(context, task)

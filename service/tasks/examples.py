@@ -5,10 +5,10 @@ import asyncio
 from linc.schemas.common import Page
 from linc.schemas.tasks import StoredExample
 from service.context import Context
-from service.reading.rows import Fields, as_sent, hash_of
+from service.reading.rows import as_sent, hash_of
 from service.store.erasure import erase
 from service.store.members import Members, Role
-from service.versions.cache import CachedVersion, active_version
+from service.versions.cache import active_version
 from service.versions.history import member_rows
 
 
@@ -44,17 +44,6 @@ def _page(context: Context, task: str, number: int, cursor: int, limit: int) -> 
         if not row.erased
     ]
     return Page(items=items, next=str(later[limit - 1][0]) if len(later) > limit else None)
-
-
-def suspects_fields(context: Context, cached: CachedVersion) -> dict[str, Fields]:
-    """By id, for the suspected mislabels that have not been erased. It blocks."""
-    suspects = {suspect.id for suspect in cached.version.details.suspected_mislabels}
-    events = context.rows.events(
-        cached.task, cached.members.having(Role.CURRENT), with_fields=False
-    )
-    wanted = [number for number, event in events.items() if event["id"] in suspects]
-    rows = member_rows(context.rows, cached.task, cached.members, wanted)
-    return {row.id: row.fields for row in rows if not row.erased}
 
 
 async def erase_example(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from calibrators.metrics import calibration_error
 from linc.schemas.calibration import Calibration
 from linc.schemas.common import Page
@@ -56,6 +57,7 @@ async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
                 active=row["number"] == row["active_version"],
                 erased=row["erased"],
                 created_at=row["created_at"],
+                few_examples=summary["examples"] < FEWEST_ROWS_TO_CHOOSE,
                 **summary,
             )
         )

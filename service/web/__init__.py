@@ -1,1 +1,1 @@
-"""The two HTML pages: a version's report, and the front page."""
+"""The HTML pages: the workbench, the API reference, and a version's report."""

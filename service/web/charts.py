@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from calibrators.metrics import BINS, confidence_bins, entropy
+from calibrators.metrics import entropy
+from service.evidence.curves import precision_curve, reliability
 from service.versions.outcomes import Outcomes, RawOutcomes
 
 BEFORE, AFTER, GUIDE = "#b45309", "#1d4ed8", "#6b7280"
@@ -50,24 +51,20 @@ def draw_charts(outcomes: Outcomes) -> dict[str, str]:
                 )
                 axes.legend(frameon=False)
     with chart("precision", "Share accepted, surest first", "Precision observed") as axes:
-        correct = evidence.correct[np.argsort(-evidence.confidence)]
-        counts = np.arange(1, len(correct) + 1)
-        axes.plot(counts / len(correct), np.cumsum(correct) / counts, color=AFTER)
+        curve = precision_curve(evidence.confidence, evidence.correct)
+        axes.plot([each.share for each in curve], [each.precision for each in curve], color=AFTER)
         axes.set(xlim=(0, 1), ylim=(min(0.5, axes.get_ylim()[0]), 1.01))
         _in_percent(axes)
     return charts
 
 
 def _reliability(axes: Axes, confidence: np.ndarray, correct: np.ndarray, colour: str) -> None:
-    bins = confidence_bins(confidence)
-    counts = np.bincount(bins, minlength=BINS)
-    stated, right = (
-        np.bincount(bins, values, BINS)[counts > 0] / counts[counts > 0]
-        for values in (confidence, 1.0 * correct)
-    )
+    groups = reliability(confidence, correct)
+    stated, right = [each.confidence for each in groups], [each.accuracy for each in groups]
     axes.plot([0, 1], [0, 1], "--", color=GUIDE, linewidth=1)
-    sizes = 12 + 400 * counts[counts > 0] / counts.sum()
-    axes.scatter(stated, right, s=sizes, color=colour, alpha=0.8, clip_on=False)
+    low, high = np.transpose([each.interval for each in groups])
+    axes.vlines(stated, low, high, color=colour, alpha=0.4, linewidth=3, clip_on=False)
+    axes.scatter(stated, right, color=colour, clip_on=False)
     axes.set(xlim=(0, 1), ylim=(0, 1))
     _in_percent(axes)
 

@@ -1,16 +1,14 @@
 """Fills the pages' templates."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from linc.schemas.findings import Findings
 from linc.schemas.prediction import PredictOptions
 from service.evidence.choice import standing_of
-from service.evidence.figures import confusions
 from service.evidence.notices import DOMINANT_SHARE
 from service.evidence.terms import Terms, terms_for
-from service.evidence.verdict import current_metrics
 from service.tasks.manage import described
 from service.versions.cache import CachedVersion
 
@@ -22,16 +20,17 @@ _templates = Environment(
     loader=PackageLoader("service.web", "."), autoescape=True, undefined=StrictUndefined
 )
 _templates.filters["percent"] = lambda share: "\u2013" if share is None else f"{share:.0%}"
+_templates.filters["names"] = lambda label: label if isinstance(label, str) else ", ".join(label)
 
 
-def render_front_page() -> str:
-    return _templates.get_template("front.html").render()
+def render_page(name: str, root_path: str) -> str:
+    return _templates.get_template(name).render(root=root_path)
 
 
-def render_report(cached: CachedVersion, fields_by_id: Mapping[str, Mapping[str, str]]) -> str:
+def render_report(cached: CachedVersion, findings: Findings) -> str:
     from service.web.charts import draw_charts  # matplotlib is large, and seldom needed
 
-    details, standing, metrics = described(cached), standing_of(cached), current_metrics(cached)
+    details, standing, metrics = described(cached), standing_of(cached), findings.metrics
     outcomes = standing.fall.outcomes if standing.fall else cached.history.estimate
 
     def terms(**targets: Any) -> Terms:
@@ -57,12 +56,8 @@ def render_report(cached: CachedVersion, fields_by_id: Mapping[str, Mapping[str,
                 for label in rare[:RARE_LABELS_SHOWN]
             },
             "by_label": sorted(metrics.by_label, key=lambda row: row.f1 or 0),
-            "confusions": confusions(outcomes),
-            "suspects": [
-                (suspect, " | ".join(fields_by_id[suspect.id].values()))
-                for suspect in details.suspected_mislabels
-                if suspect.id in fields_by_id
-            ],
+            "confusions": findings.confusions,
+            "disputed": findings.disputed,
         }
     page = _templates.get_template("report.html")
     return page.render(details=details, metrics=outcomes and metrics, standing=standing, **values)

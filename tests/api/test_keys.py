@@ -39,10 +39,14 @@ FOR_EVERY_ROLE = {
     "GET /jobs/{id}",
     "DELETE /jobs/{id}",
     "GET /jobs/{id}/results",
+    "GET /jobs/{id}/file",
+    "DELETE /jobs/{id}/file",
+    "GET /me",
 }
 FOR_PREDICT = {
     "POST /predict",
     "POST /batches",
+    "POST /files/preview",
     "POST /v1/systemone",
     "POST /v1/decisions",
     "GET /v1/models",
@@ -197,7 +201,13 @@ def test_jobs_are_their_submitters_and_their_tasks_managers(api, holder):
     assert listed(one) == {own}
     assert {own, *hidden, foreign} - listed(manager) == {foreign}
     for client, job in [*((one, job) for job in (*hidden, foreign)), (manager, foreign)]:
-        for method, rest in (("GET", ""), ("GET", "/results"), ("DELETE", "")):
+        for method, rest in (
+            ("GET", ""),
+            ("GET", "/results"),
+            ("DELETE", ""),
+            ("GET", "/file"),
+            ("DELETE", "/file"),
+        ):
             real, unreal = (client.request(method, f"/jobs/{id}{rest}") for id in (job, "absent"))
             assert refused(real, 404, "unknown_job").replace(job, "absent") in unreal.text
     assert {finished(api, job)["status"] for job in (own, *hidden, foreign)} == {"succeeded"}

@@ -1,0 +1,1 @@
+"""Sample files, installed as the package `linc_examples`."""

@@ -1,0 +1,25 @@
+"""What the service reads in an uploaded file."""
+
+from pydantic import BaseModel, Field, JsonValue
+
+
+class ColumnSummary(BaseModel):
+    name: str
+    filled: int = Field(description="Rows that have a value in it.")
+    distinct: int = Field(description="Different values, counted up to 501.")
+    mean_length: float = Field(description="Of its values, in characters.")
+
+
+class FilePreview(BaseModel):
+    sheets: list[str] = Field(description="Empty unless the file is a workbook.")
+    sheet: str | None = Field(description="The one that was read.")
+    rows: int
+    columns: list[ColumnSummary]
+    first_rows: list[list[str]] = Field(description="With long cells shortened.")
+
+
+class FileExamples(BaseModel):
+    examples: list[dict[str, JsonValue]] = Field(description="As `/calibrate` takes them.")
+    places: list[str] = Field(description="Where each is in the file, such as `line 7`.")
+    unlabelled: int = Field(description="Rows left out by `skip_unlabelled`.")
+    warnings: list[str]

@@ -1,0 +1,50 @@
+// Which of a file's columns hold the text.
+import { h } from "../ui/dom.js";
+import { field, select, ticks } from "../ui/fields.js";
+import { Mistake } from "../ui/notices.js";
+import { folded } from "../ui/parts.js";
+
+// What a template can name.
+const PLAIN_NAME = /^(?!(id|label|text|demonstration|representative)$)[\p{L}_][\p{L}\p{N}_ -]*$/u;
+
+export const namedColumns = (preview) => preview.columns.filter((column) => column.name.trim());
+
+function likeliestText(columns, wanted) {
+  const size = (column) => column.mean_length * column.distinct;
+  return columns.find((column) => column.name.trim().toLowerCase() === wanted.toLowerCase()) ??
+    columns.toSorted((a, b) => size(b) - size(a))[0];
+}
+
+/** `fields` are those of the task. A new task has none yet, and may take several columns. */
+export function textColumns({ preview }, fields, onchange) {
+  const columns = namedColumns(preview), names = columns.map((column) => column.name);
+  if (!names.length) throw new Mistake("The file needs a first row with the columns' titles.");
+  // The service lets one field come from a column of another name.
+  const free = !fields || fields.includes("text") ? "text" : fields[0];
+  const main = select(names, likeliestText(columns, free).name, onchange);
+  const extra = ticks(
+    "Also read",
+    fields ? [] : names.filter((name) => PLAIN_NAME.test(name)),
+    [],
+    onchange,
+  );
+  const others = () =>
+    (fields ?? extra.chosen()).filter((name) => fields ? name !== free : name !== main.value);
+  const hint = fields?.length > 1
+    ? `The file also needs these columns: ${others().join(", ")}.`
+    : "What the model reads.";
+  return {
+    node: h(
+      "div.stack.tight",
+      field("Text column", main, hint),
+      !fields && names.length > 2 && folded("Read more columns, such as a subject", extra.node),
+    ),
+    used: () => [main.value, ...others()],
+    query: () => ({ text_column: main.value }),
+    fields: () => fields ?? [...others(), "text"],
+    template: () =>
+      others().length
+        ? others().map((name) => `${name}: {${name}}\n`).join("") + "Text: {text}\nLabel: {label}"
+        : undefined,
+  };
+}

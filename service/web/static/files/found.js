@@ -1,0 +1,58 @@
+// The labels that were found in a file, with a way to give them better names.
+import { h } from "../ui/dom.js";
+import { count, number, word } from "../ui/format.js";
+import { notice, warnings } from "../ui/notices.js";
+import { folded } from "../ui/parts.js";
+import { numeric, table } from "../ui/table.js";
+
+const TAGS_SHOWN = 20, MOST_LABELS = 500;
+
+export function foundLabels(found, mayRename) {
+  const counts = new Map();
+  for (const name of found.examples.flatMap((row) => row.label).map(String)) {
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+  }
+  const ranked = [...counts].sort((a, b) => b[1] - a[1]);
+  const inputs = new Map(
+    ranked.slice(0, MOST_LABELS).map(([name]) => [
+      name,
+      h("input", { value: name, dir: "auto", maxlength: 200, "aria-label": `Name for ${name}` }),
+    ]),
+  );
+  const renamed = (name) => inputs.get(String(name))?.value.trim() || name;
+  const names = [...inputs].map(([name, input]) => [word(name), input, number(counts.get(name))]);
+  const shown = ranked.slice(0, TAGS_SHOWN).map(([name, rows]) =>
+    h("span.tag", word(name), " ", h("span.note", number(rows)))
+  );
+  const node = h(
+    "div.stack.tight",
+    h(
+      "p",
+      h("strong", `${count(found.examples.length, "example")} with ${count(counts.size, "label")}`),
+    ),
+    h("div.tags", shown, counts.size > TAGS_SHOWN && "…"),
+    found.unlabelled > 0 && notice(
+      "plain",
+      `Rows without a label (${number(found.unlabelled)}) go into the pool, to be labelled later.`,
+    ),
+    counts.size > found.examples.length / 2 &&
+      notice("unsure", "Most labels occur only once or twice. Is this the right column?"),
+    warnings(found.warnings.map((detail) => ({ detail }))),
+    mayRename && folded(
+      "Rename the labels",
+      h(
+        "p.note",
+        "The model reads the names, so plain words work better than codes. Labels with one name are merged.",
+      ),
+      table("Labels", ["In the file", "Name", numeric("Rows")], names),
+    ),
+  );
+  function chosen() {
+    const examples = found.examples.map((row) => ({
+      ...row,
+      label: Array.isArray(row.label) ? [...new Set(row.label.map(renamed))] : renamed(row.label),
+    }));
+    return { examples, unlabelled: found.unlabelled, settings: {} };
+  }
+  return { node, chosen };
+}

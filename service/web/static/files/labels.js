@@ -1,0 +1,98 @@
+// Where a file's labels come from: its own columns, or a list that the visitor types.
+import { upload } from "../api/http.js";
+import { latestAnswer } from "../ui/actions.js";
+import { h } from "../ui/dom.js";
+import { checkbox, choice, field, select, ticks } from "../ui/fields.js";
+import { Mistake } from "../ui/notices.js";
+import { namedColumns } from "./columns.js";
+import { foundLabels } from "./found.js";
+
+const NONE = "", ONE_EACH = "\n";
+const LABEL_TITLE = /^(labels?|class|category|intent|topic|sentiment|tags?)$/i;
+const SEPARATORS = [["", "No, one label a cell"], [",", "Yes, with commas"], [
+  ";",
+  "Yes, with semicolons",
+], ["|", "Yes, with |"]];
+
+/** Only by its title: a column of towns or dates also has few values, and is no label. */
+function likeliestLabel(columns, text) {
+  const others = columns.filter((column) => column.filled && !text.used().includes(column.name));
+  const titled = others.find((column) => LABEL_TITLE.test(column.name.trim()));
+  const isOnlyOther = columns.length === 2 && others[0]?.distinct <= others[0]?.filled / 3;
+  return (titled ?? (isOnlyOther ? others[0] : null))?.name ?? NONE;
+}
+
+function typedLabels() {
+  const box = h("textarea", { rows: 4, dir: "auto" }), several = checkbox();
+  function settings() {
+    const lines = box.value.trim().split(box.value.trim().includes("\n") ? "\n" : ",");
+    const labels = [...new Set(lines.map((line) => line.trim()).filter(Boolean))];
+    if (labels.length === 1) throw new Mistake("Name at least two labels, or none for now.");
+    return { labels, multi_label: several.checked };
+  }
+  const hint = "One on each line. You can add more while you label.";
+  const node = h(
+    "div.stack",
+    field("Labels to choose from", box, hint),
+    choice(several, "A row may have several labels"),
+  );
+  return { node, settings };
+}
+
+/** `version` is the one in use, where the task has one. */
+export function labelSource(source, text, lifetime, version = null, onchange = () => {}) {
+  const columns = namedColumns(source.preview), names = columns.map((column) => column.name);
+  const options = [[NONE, "None: the rows have no labels yet"], ...names];
+  if (names.length > 2) options.push([ONE_EACH, "A column for each label…"]);
+  const column = select(options, likeliestLabel(columns, text), () => (read(), onchange()));
+  const separator = select(SEPARATORS, "", read), marked = ticks("Label columns", names, [], read);
+  const separatorField = field("Several labels in a cell?", separator);
+  const typed = typedLabels(), answer = latestAnswer(lifetime);
+  const isLabelled = () => column.value !== NONE;
+  let reading;
+
+  async function examples(signal) {
+    const chosen = column.value === ONE_EACH ? marked.chosen() : [column.value];
+    if (column.value === ONE_EACH && chosen.length < 2) {
+      throw new Mistake("Tick two or more columns. In each, 1, yes or x marks a row.");
+    }
+    if (chosen.some((name) => text.used().includes(name))) {
+      throw new Mistake("One column cannot be both the text and the label.");
+    }
+    const separated = !separatorField.hidden && separator.value;
+    const query = {
+      ...source.query,
+      ...text.query(),
+      field: text.fields(),
+      label_column: chosen,
+      label_separator: separated || null,
+      multi_label: version?.multi_label,
+      skip_unlabelled: true,
+    };
+    const found = await upload("files/examples", source.file, { query, signal });
+    if (!found.examples.length) throw new Mistake("That column is empty. Choose another, or None.");
+    return foundLabels(found, !version);
+  }
+
+  function read() {
+    typed.node.hidden = isLabelled() || Boolean(version);
+    marked.node.hidden = column.value !== ONE_EACH;
+    separatorField.hidden = !isLabelled() || !marked.node.hidden || version?.multi_label === false;
+    if (!isLabelled()) return answer.clear();
+    answer.show("Reading the labels…", async (signal) => (await (reading = examples(signal))).node);
+  }
+
+  /** `{ examples, unlabelled, settings }`, with no examples for a file without labels. */
+  async function chosen() {
+    if (!isLabelled()) return { settings: typed.settings() };
+    const found = await reading.catch(() => {
+      throw new Mistake("The labels could not be read. See above.");
+    });
+    return found.chosen();
+  }
+
+  read();
+  const picks = h("div.columns", field("Label column", column), separatorField);
+  const node = h("div.stack", picks, marked.node, typed.node, answer.node);
+  return { node, read, chosen, isLabelled };
+}

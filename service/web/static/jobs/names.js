@@ -1,0 +1,23 @@
+// What jobs and their states are called.
+const KINDS = {
+  calibrate: "Making a version",
+  examples: "Making a version",
+  fit: "Making a version",
+  evaluate: "Testing on fresh rows",
+  distill: "Making a student",
+  batch: "Labelling rows",
+  shares: "Counting the shares",
+};
+const STATES = {
+  queued: ["plain", "Waiting"],
+  running: ["plain", "Running"],
+  succeeded: ["good", "Done"],
+  failed: ["bad", "Failed"],
+  cancelled: ["unsure", "Cancelled"],
+};
+
+export const kindOf = (job) => KINDS[job.kind] ?? "Working";
+
+/** A tone and a word. */
+export const stateOf = (job) =>
+  job.paused_by ? ["unsure", "Paused"] : STATES[job.status] ?? ["plain", job.status];

@@ -1,0 +1,88 @@
+// How far labelling has come, and whether to go on.
+import { get, path } from "../api/http.js";
+import { bars } from "../charts/bars.js";
+import { percentAxis, plot } from "../charts/plot.js";
+import { fill, h } from "../ui/dom.js";
+import { count, number, percent } from "../ui/format.js";
+import { errorNotice, notice, waiting, warnings } from "../ui/notices.js";
+
+const ADVICE = {
+  go_on: ["plain", "Go on labelling"],
+  measure_more: ["unsure", "Label more random rows"],
+  stop: ["good", "You can stop"],
+};
+// A quick labeller asks once in this time, and not after every row.
+const PAUSE = 700;
+
+function learningCurve(curve) {
+  if (curve.length < 2) {
+    return h(
+      "p.note",
+      "The learning curve appears once some random rows are labelled. The first comes after about 20 rows.",
+    );
+  }
+  const last = curve.at(-1), lowest = Math.min(...curve.map((point) => point.interval[0]));
+  const across = {
+    title: "Rows labelled",
+    ticks: [0, ...curve.slice(-3).map((point) => point.labels)],
+    format: number,
+  };
+  const edge = (side) => curve.map((point) => [point.labels, point.interval[side]]);
+  const points = curve.map((point) => [point.labels, point.accuracy]);
+  const said = curve.map((point) => `${percent(point.accuracy)} right from ${point.labels} rows.`);
+  return [
+    plot(said.join(" "), across, percentAxis("Accuracy", lowest), ({ line, area, dot }) => [
+      area("band", [...edge(0), ...edge(1).reverse()]),
+      line("curve", points),
+      points.map((point) => dot("point", point)),
+    ]),
+    h(
+      "p.note",
+      `About ${
+        percent(last.accuracy)
+      } right so far. The band shows how far off that may be. Once the curve is flat, more labels add little.`,
+    ),
+  ];
+}
+
+function shown(found) {
+  const [tone, title] = ADVICE[found.advice.action] ?? ["plain", "Advice"];
+  const counts = Object.entries(found.by_label).filter(([, rows]) => rows)
+    .map(([label, rows]) => ({ label, share: rows, text: number(rows) }));
+  return [
+    h(
+      "div",
+      h("p", h("strong.value", number(found.labelled)), ` of ${count(found.rows, "row")} labelled`),
+      h("p.note", `${number(found.measured)} random · ${number(found.skipped)} skipped`),
+    ),
+    notice(tone, h("p", h("strong", title)), h("p", found.advice.reason)),
+    warnings(found.warnings),
+    learningCurve(found.curve),
+    counts.length > 0 && bars("Rows by label", counts),
+  ];
+}
+
+/** It never holds up the labelling: drawing the curve can take seconds. */
+export function progressPanel(task, signal, onAdvice) {
+  const node = h("div.stack", waiting("Loading…"));
+  let isStale = false, isLoading = false;
+  async function refresh() {
+    isStale = true;
+    if (isLoading) return;
+    isLoading = true;
+    while (isStale && !signal.aborted) {
+      isStale = false;
+      try {
+        const found = await get(path`tasks/${task}/progress`, { signal });
+        fill(node, shown(found));
+        onAdvice(found.advice.action);
+      } catch (error) {
+        if (!signal.aborted) fill(node, errorNotice(error));
+      }
+      await new Promise((resolve) => setTimeout(resolve, PAUSE));
+    }
+    isLoading = false;
+  }
+  refresh();
+  return { node, refresh };
+}

@@ -1,0 +1,40 @@
+// One sentence on what can be automated, and what to do next.
+import { taskAddress } from "../addresses.js";
+import { linkButton } from "../ui/actions.js";
+import { h } from "../ui/dom.js";
+import { count, percent } from "../ui/format.js";
+import { bestPromise, isKept, usualPromise } from "./promise.js";
+
+function nextStep({ task, pool_rows: poolRows }, version, findings) {
+  const usual = usualPromise(findings.promises), target = percent(usual.target_precision);
+  const use = ["Use it", taskAddress(task, "use")], add = ["Add rows", taskAddress(task, "add")];
+  const more = (query) => poolRows ? ["Label more rows", taskAddress(task, "label", query)] : add;
+  if (!version.active) {
+    return ["This version is not in use.", ["See the versions", taskAddress(task, "versions")]];
+  }
+  if (version.warnings.some(({ code }) => code === "drifted")) {
+    return ["Next, label a random sample of today's rows, and add it.", add];
+  }
+  if (isKept(usual)) return [`Next, let it label ${poolRows ? "the pool" : "a file"}.`, use];
+  if (usual.status === "too_few_examples") {
+    const rows = count(usual.more_examples, "more random row");
+    return [`To try for ${target}, label about ${rows}.`, more({ rows: "measure" }), use];
+  }
+  const check = findings.disputed.length ? "check the disputed rows below, and " : "";
+  return [`To reach ${target}, ${check}give it more examples.`, more(), use];
+}
+
+export function headline(task, version, findings) {
+  const best = bestPromise(findings.promises), { tone, text } = version.verdict;
+  const [next, first, second] = nextStep(task, version, findings);
+  const sentence = isKept(best)
+    ? `It can label ${percent(best.accepted_share)} of your rows by itself, with at least ` +
+      `${percent(best.target_precision)} of them right.`
+    : "It cannot yet be trusted to label rows by itself.";
+  const shownTone = tone === "good" && !isKept(usualPromise(findings.promises)) ? "unsure" : tone;
+  return h(
+    `section.headline.${shownTone}`,
+    h("div", h("h2", sentence), h("p", h("strong", next), " ", text)),
+    h("div.actions", linkButton(...first, "primary"), second && linkButton(...second)),
+  );
+}

@@ -1,0 +1,30 @@
+// Each label's results, and which labels are taken for which.
+import { number, percent, tags } from "../ui/format.js";
+import { card } from "../ui/parts.js";
+import { numeric, table } from "../ui/table.js";
+
+export function byLabel(metrics) {
+  const rows = metrics.by_label.toSorted((a, b) => (a.f1 ?? 0) - (b.f1 ?? 0)).map((row) => [
+    tags(row.label),
+    number(row.examples),
+    percent(row.precision),
+    percent(row.recall),
+  ]);
+  return card(
+    "Each label, weakest first",
+    "Precision: of the rows given this label, how many have it. " +
+      "Recall: of the rows that have it, how many were found.",
+    table("Results by label", ["Label", ...["Rows", "Precision", "Recall"].map(numeric)], rows),
+  );
+}
+
+export function confusions(found) {
+  const title = "What does it confuse?";
+  if (!found.length) return card(title, "On these rows it gave no label in place of another.");
+  const rows = found.map((row) => [tags(row.label), tags(row.predicted), number(row.count)]);
+  return card(
+    title,
+    "Two labels that are often confused need more examples, or may be better merged.",
+    table("Confusions", ["Your label", "Taken for", numeric("Rows")], rows, { most: 6 }),
+  );
+}

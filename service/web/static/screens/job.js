@@ -1,0 +1,49 @@
+// Long work: its progress, and then what came of it.
+import { taskAddress } from "../addresses.js";
+import { get, path } from "../api/http.js";
+import { batchResult } from "../jobs/batch.js";
+import { evaluationResult } from "../jobs/evaluation.js";
+import { follow } from "../jobs/follow.js";
+import { kindOf } from "../jobs/names.js";
+import { sharesResult } from "../jobs/shares.js";
+import { linkButton } from "../ui/actions.js";
+import { announce, fill, h } from "../ui/dom.js";
+import { count, number } from "../ui/format.js";
+import { errorNotice, notice } from "../ui/notices.js";
+
+// Every other kind makes a version, and leads to its report.
+const RESULTS = { batch: batchResult, shares: sharesResult, evaluate: evaluationResult };
+
+function outcome(job, signal) {
+  if (job.status === "succeeded") {
+    if (RESULTS[job.kind]) return RESULTS[job.kind](job, signal);
+    return location.replace(taskAddress(job.task, "report", { version: job.version }));
+  }
+  const isPartial = job.kind === "batch" && job.done > 0;
+  const left = isPartial
+    ? `${number(job.done)} of ${count(job.total, "row")} were labelled.`
+    : "Nothing was changed.";
+  return [
+    job.error
+      ? [errorNotice(Object.assign(new Error(job.error.detail), job.error)), h("p", left)]
+      : notice("unsure", `Cancelled. ${left}`),
+    isPartial && batchResult(job, signal),
+    job.kind === "calibrate" && h("div.actions", linkButton("Start again", "#/new", "primary")),
+  ];
+}
+
+export async function jobScreen({ parts: [id], signal }) {
+  const job = await get(path`jobs/${id}`, { signal });
+  const progress = h("div.card"), place = h("div.stack", progress);
+  follow(job, progress, signal).then((ended) => {
+    fill(place, outcome(ended, signal));
+    announce(`${kindOf(ended)}: ${ended.status}.`);
+  }).catch((error) => signal.aborted || fill(place, errorNotice(error)));
+  // A task's first version is what makes the task.
+  const back = job.kind === "calibrate" ? h("a", { href: "#/" }, "← All tasks") : h(
+    "a",
+    { href: taskAddress(job.task, ["batch", "shares"].includes(job.kind) ? "use" : "") },
+    `← Back to ${job.task}`,
+  );
+  return [h("p", back), h("h1", `${kindOf(job)} for ${job.task}`), place];
+}

@@ -1,0 +1,79 @@
+// Labelling the pool.
+import { go, jobAddress, taskAddress } from "../addresses.js";
+import { download } from "../api/download.js";
+import { path, startJob } from "../api/http.js";
+import { may } from "../api/session.js";
+import { lastUpload } from "../files/pool.js";
+import { desk } from "../labelling/desk.js";
+import { progressPanel } from "../labelling/progress.js";
+import { Queue } from "../labelling/queue.js";
+import { button, errorPlace, linkButton } from "../ui/actions.js";
+import { h } from "../ui/dom.js";
+import { field, select } from "../ui/fields.js";
+import { count } from "../ui/format.js";
+import { empty, notice, warnings } from "../ui/notices.js";
+import { card } from "../ui/parts.js";
+
+function whichRows(task, query, labels) {
+  const options = [
+    ["{}", "Those that teach the most"],
+    ['{"rows":"measure"}', "Random rows, to measure"],
+    ...labels.map((label) => [JSON.stringify({ find: label }), `Those likely to be: ${label}`]),
+  ];
+  const control = select(
+    options,
+    JSON.stringify(query),
+    () => go(taskAddress(task, "label", JSON.parse(control.value))),
+  );
+  return field("Which rows to label", control);
+}
+
+function uploadNotices(added) {
+  const repeats = added.duplicates ? ` ${count(added.duplicates, "repeated row")} left out.` : "";
+  return [
+    notice("good", `${count(added.added, "row")} added to the pool.${repeats}`),
+    warnings(added.warnings),
+  ];
+}
+
+export async function labelScreen({ task: { task, pool_rows: poolRows }, query, access, signal }) {
+  const manages = may(access, "manage");
+  if (!poolRows) {
+    const add = manages && linkButton("Add rows", taskAddress(task, "add"), "primary");
+    return empty("Nothing to label", "Add a file of unlabelled rows to this task's pool.", add);
+  }
+  const purpose = query.rows === "measure" ? "measure" : "auto";
+  const queue = new Queue(task, { purpose, positive_label: query.find }, signal);
+  await queue.ready();
+  const errors = errorPlace(), added = lastUpload(task);
+  const fit = button(
+    "Make a version",
+    errors,
+    async () => go(jobAddress(await startJob(path`tasks/${task}/fit`, {}))),
+  );
+  const save = () => download(path`tasks/${task}/pool/file`, { query: { format: "xlsx" } });
+  const measure = linkButton(
+    "Switch to random rows",
+    taskAddress(task, "label", { rows: "measure" }),
+  );
+  measure.hidden = true;
+  const progress = progressPanel(task, signal, (advice) => {
+    fit.classList.toggle("primary", advice === "stop");
+    measure.hidden = advice !== "measure_more" || purpose === "measure";
+  });
+  const finish = card(
+    "When you are ready",
+    "Your answers are saved as you go. A version learns from them, and can label the rest.",
+    h("div.actions", fit, button("Download my answers", errors, save, { kind: "quiet" })),
+    errors,
+  );
+  const rowDesk = desk(queue, signal, progress.refresh);
+  return [
+    added && uploadNotices(added),
+    h(
+      "div.labelling",
+      h("div.stack", rowDesk, manages && finish),
+      card("Progress", null, progress.node, measure, whichRows(task, query, queue.labels)),
+    ),
+  ];
+}

@@ -1,0 +1,53 @@
+// Putting the version in use to work.
+import { get, path, post } from "../api/http.js";
+import { may } from "../api/session.js";
+import { jobList } from "../jobs/list.js";
+import { promiseSlider } from "../report/promise.js";
+import { card } from "../ui/parts.js";
+import { codeSamples } from "../use/code.js";
+import { labelFile } from "../use/file.js";
+import { usePool } from "../use/pool.js";
+import { makeStudent } from "../use/student.js";
+import { tryText } from "../use/try.js";
+import { noVersionYet } from "./task.js";
+
+const PRECISIONS = [0.8, 0.9, 0.95, 0.99], JOBS_SHOWN = 6;
+
+/** A key that may not read the findings learns the promises from predictions of no rows. */
+function promisesByAsking(task, signal) {
+  return Promise.all(PRECISIONS.map(async (precision) => {
+    const body = { task, inputs: [], target_precision: precision };
+    return { ...(await post("predict", body, { signal })).guarantee, target_precision: precision };
+  }));
+}
+
+export async function useScreen(visit) {
+  const { task, active, access, signal } = visit;
+  if (!active) return noVersionYet(visit);
+  const manages = may(access, "manage"),
+    route = path`tasks/${task.task}/versions/${active.version}`;
+  const [promises, version, jobs] = await Promise.all([
+    manages
+      ? get(`${route}/findings`, { signal }).then((found) => found.promises)
+      : promisesByAsking(task.task, signal),
+    manages && get(route, { signal }),
+    get("jobs", { query: { limit: 1000 }, signal }),
+  ]);
+  const slider = promiseSlider(task.task, active.version, promises, () => {
+    trial.clear();
+    code.draw();
+  });
+  const precision = () => slider.chosen().target_precision;
+  const trial = tryText(visit, precision), code = codeSamples(visit, precision);
+  const earlier = jobs.items
+    .filter((job) => job.task === task.task && ["batch", "shares"].includes(job.kind));
+  return [
+    card("The promise", null, slider.node),
+    trial.node,
+    manages && task.pool_rows > 0 && usePool(visit, precision),
+    labelFile(visit, precision),
+    earlier.length > 0 && card("Earlier results", null, jobList(earlier.slice(0, JOBS_SHOWN))),
+    manages && makeStudent(visit, version.student),
+    code.node,
+  ];
+}

@@ -1,0 +1,36 @@
+// Labelling a file.
+import { go, jobAddress } from "../addresses.js";
+import { upload } from "../api/http.js";
+import { fileChooser } from "../files/chooser.js";
+import { textColumns } from "../files/columns.js";
+import { exampleButton } from "../files/examples.js";
+import { errorPlace, form } from "../ui/actions.js";
+import { h } from "../ui/dom.js";
+import { count } from "../ui/format.js";
+import { card } from "../ui/parts.js";
+
+export function labelFile({ task, active, signal }, precision) {
+  const chooser = fileChooser(signal, (source) => {
+    const text = textColumns(source, active.fields);
+    return form(text.node, `Label ${count(source.preview.rows, "row")}`, async () => {
+      const query = {
+        ...source.query,
+        ...text.query(),
+        task: task.task,
+        version: active.version,
+        target_precision: precision(),
+        top_k: 1,
+        keep_file: true,
+      };
+      go(jobAddress(await upload("batches", source.file, { query, signal })));
+    });
+  });
+  const errors = errorPlace();
+  const example = exampleButton("Use the example tickets", "inbox.csv", chooser, errors, "quiet");
+  return card(
+    "Label a file",
+    "You get it back with all its columns, and a label beside each row.",
+    chooser.node,
+    h("div.until-chosen", example, errors),
+  );
+}

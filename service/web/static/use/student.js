@@ -1,0 +1,44 @@
+// Making a student.
+import { go, jobAddress } from "../addresses.js";
+import { path, startJob } from "../api/http.js";
+import { fileChooser } from "../files/chooser.js";
+import { textColumns } from "../files/columns.js";
+import { addToPool } from "../files/pool.js";
+import { form } from "../ui/actions.js";
+import { h } from "../ui/dom.js";
+import { percent } from "../ui/format.js";
+import { notice } from "../ui/notices.js";
+import { card, folded } from "../ui/parts.js";
+
+function standing({ share, agreement }) {
+  if (!share) {
+    return notice("unsure", "The last student was of no help. More rows may change that.");
+  }
+  return notice(
+    "good",
+    h("strong", `This version's student answers ${percent(share)} of the rows.`),
+    ` Together they give the model's own label ${percent(agreement)} of the time.`,
+  );
+}
+
+export function makeStudent({ task, active, signal }, student) {
+  const distill = async () => go(jobAddress(await startJob(path`tasks/${task.task}/distill`, {})));
+  const fromFile = fileChooser(signal, (source) => {
+    const text = textColumns(source, active.fields);
+    return form(text.node, "Make a student", async () => {
+      await addToPool(task.task, source, text.query(), signal);
+      await distill();
+    });
+  });
+  return card(
+    "Make it faster",
+    "A student is a small, fast classifier that learns this version's answers from unlabelled " +
+      "rows. It answers those that it is sure of, and passes the rest to the model.",
+    student && standing(student),
+    task.pool_rows > 0 ? form(null, "Make a student", distill, "plain") : folded(
+      "Make a student from a file",
+      h("p.note", "A few thousand unlabelled rows are best. They become the task's pool."),
+      fromFile.node,
+    ),
+  );
+}

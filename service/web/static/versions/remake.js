@@ -1,0 +1,42 @@
+// New versions from the same examples: with a label renamed, or with today's model.
+import { go, jobAddress } from "../addresses.js";
+import { everyItem, path, startJob } from "../api/http.js";
+import { form, loadedLater } from "../ui/actions.js";
+import { h } from "../ui/dom.js";
+import { field, select } from "../ui/fields.js";
+import { card, folded } from "../ui/parts.js";
+
+export function remake({ task: { task }, active, signal }) {
+  const start = async (body) => go(jobAddress(await startJob(path`tasks/${task}/examples`, body)));
+  async function renaming(signal) {
+    const old = select(
+      await everyItem(path`tasks/${task}/versions/${active.version}/labels`, { signal }),
+    );
+    const name = h("input", { dir: "auto", required: true, maxlength: 200 });
+    const fields = h(
+      "div.columns",
+      field("Label", old),
+      field("New name", name, "Another label's name merges the two."),
+    );
+    return form(
+      fields,
+      "Rename",
+      () => start({ rename_labels: { [old.value]: name.value.trim() } }),
+      "plain",
+    );
+  }
+  return card(
+    "Change",
+    "Each of these makes a new version.",
+    folded("Rename or merge a label", loadedLater(signal, "Loading…", renaming)),
+    folded(
+      "Make the version again",
+      form(
+        h("p.note", "From the same examples, with the model that the service has now."),
+        "Make it again",
+        () => start({}),
+        "plain",
+      ),
+    ),
+  );
+}
