@@ -15,8 +15,11 @@ import httpx
 
 from linc.errors import LincError
 from linc.rows import in_parts, plain, rows_of
+from linc.schemas.access import Access
 from linc.schemas.calibration import Calibration
 from linc.schemas.common import Item, Page, spell
+from linc.schemas.files import FileExamples, FilePreview
+from linc.schemas.findings import Findings
 from linc.schemas.jobs import Job
 from linc.schemas.keys import Key, KeyRole, NewKey
 from linc.schemas.pool import Answered, PoolAdded, PoolPage, Progress, Queue, Shares
@@ -81,6 +84,16 @@ def _download(route: str, path: str | PathLike[str], **query: Any) -> Steps[None
         partial.unlink(missing_ok=True)
 
 
+def _upload(
+    kind: type[Answer], route: str, path: str | PathLike[str], options: Mapping[str, Any]
+) -> Steps[Answer]:
+    query = {name: "null" if value is None else plain(value) for name, value in options.items()}
+    query["filename"] = f"rows{Path(path).suffix or '.csv'}"
+    with Path(path).open("rb") as file:
+        reply = yield Call("POST", route, {"params": query}, file)
+    return parsed(kind, reply.content, reply.status_code)
+
+
 class Routes:
     """What both clients can do."""
 
@@ -142,6 +155,11 @@ class Routes:
         return _ask(Calibration, "GET", task_path(task, f"/versions/{_segment(version)}"))
 
     @operation
+    def findings(self, task: str, version: int) -> Steps[Findings]:
+        """The version's report, as numbers."""
+        return _ask(Findings, "GET", task_path(task, f"/versions/{_segment(version)}/findings"))
+
+    @operation
     def labels(self, task: str, version: int) -> Steps[list[str]]:
         """Any key to the task may read these, while `version` needs one that manages it."""
         return _every(Page[str], task_path(task, f"/versions/{_segment(version)}/labels"))
@@ -193,11 +211,7 @@ class Routes:
         self, /, task: str, path: str | PathLike[str], **options: Any
     ) -> Steps[PoolAdded]:
         """Streams a CSV, TSV, xlsx, JSON or JSONL file."""
-        query = {name: "null" if value is None else plain(value) for name, value in options.items()}
-        query["filename"] = f"rows{Path(path).suffix or '.csv'}"
-        with Path(path).open("rb") as file:
-            reply = yield Call("POST", task_path(task, "/pool"), {"params": query}, file)
-        return parsed(PoolAdded, reply.content, reply.status_code)
+        return _upload(PoolAdded, task_path(task, "/pool"), path, options)
 
     @operation
     def pool(self, /, task: str, search: str = "", **options: Any) -> Steps[PoolPage]:
@@ -246,6 +260,34 @@ class Routes:
     ) -> Steps[None]:
         """As CSV, in its own columns, with people's labels or those of a finished `label_pool`."""
         return _download(task_path(task, "/pool/file"), path, job=job)
+
+    @operation
+    def preview_file(self, /, path: str | PathLike[str], **options: Any) -> Steps[FilePreview]:
+        return _upload(FilePreview, "/files/preview", path, _query(**options))
+
+    @operation
+    def examples_in_file(self, /, path: str | PathLike[str], **options: Any) -> Steps[FileExamples]:
+        """A file's labelled rows, for `calibrate`, `add_examples` or `evaluate`."""
+        return _upload(FileExamples, "/files/examples", path, _query(**options))
+
+    @operation
+    def label_file(self, /, task: str, path: str | PathLike[str], **options: Any) -> Steps[Job]:
+        """Starts a batch that keeps the file, with `predict`'s options."""
+        return _upload(Job, "/batches", path, _query(task=task, keep_file=True, **options))
+
+    @operation
+    def save_labelled_file(self, job: str, path: str | PathLike[str]) -> Steps[None]:
+        """Once `label_file`'s job has ended. As xlsx if `path` ends so, and else as CSV."""
+        format = "xlsx" if Path(path).suffix.lower() == ".xlsx" else "csv"
+        return _download(f"/jobs/{_segment(job)}/file", path, format=format)
+
+    @operation
+    def delete_kept_file(self, job: str) -> Steps[None]:
+        yield Call("DELETE", f"/jobs/{_segment(job)}/file")
+
+    @operation
+    def me(self) -> Steps[Access]:
+        return _ask(Access, "GET", "/me")
 
     @operation
     def job(self, id: str) -> Steps[Job]:
