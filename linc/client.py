@@ -233,9 +233,11 @@ class Routes:
         return _ask(Answered, "POST", task_path(task, "/answers"), json=_body({}, answers=answers))
 
     @operation
-    def undo_answer(self, task: str, id: str | int, *, hold: bool = False) -> Steps[None]:
+    def undo_answer(
+        self, task: str, id: str | int, *, hold: bool = False, keep_answer: bool = False
+    ) -> Steps[None]:
         path = task_path(task, f"/answers/{_segment(spell(plain(id)))}")
-        yield Call("DELETE", path, {"params": {"hold": hold}})
+        yield Call("DELETE", path, {"params": {"hold": hold, "keep_answer": keep_answer}})
 
     @operation
     def fit(self, /, task: str, **options: Any) -> Steps[Calibration]:

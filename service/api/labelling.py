@@ -65,9 +65,10 @@ async def undo(
     id: RowId,
     context: ServiceContext,
     hold: Annotated[bool, Query(description="Keep the row, to answer it again.")] = False,
+    keep_answer: Annotated[bool, Query(description="Leave an answered row as it is.")] = False,
 ) -> None:
     """Give a row back to the queue, and forget its answer if it has one."""
-    await undo_answer(context, task, id, hold=hold)
+    await undo_answer(context, task, id, hold=hold, keep_answer=keep_answer)
 
 
 @router.post("/fit", response_model=Calibration, responses=MAY_BE_A_JOB)

@@ -73,12 +73,16 @@ def _marks_by_id(marks: Marks, task: str, wanted: Sequence[str]) -> dict[str, Ma
     return by_id
 
 
-async def undo_answer(context: Context, task: str, name: str, *, hold: bool) -> None:
+async def undo_answer(
+    context: Context, task: str, name: str, *, hold: bool, keep_answer: bool
+) -> None:
     """The row goes back to the queue, answered or not; with `hold`, to the caller."""
 
     def undo() -> None:
         with context.marks.locked(task) as (pool, marks):
             mark = _marks_by_id(marks, task, [name])[name]
+            if keep_answer and mark.answered:
+                return
             served_at = datetime.now(UTC) if hold else None
             marks.put([replace(mark, labels=None, skipped=False, served_at=served_at)])
             marks.set_pool(changes=pool.changes + mark.answered)
