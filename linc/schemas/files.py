@@ -20,6 +20,5 @@ class FilePreview(BaseModel):
 
 class FileExamples(BaseModel):
     examples: list[dict[str, JsonValue]] = Field(description="As `/calibrate` takes them.")
-    places: list[str] = Field(description="Where each is in the file, such as `line 7`.")
     unlabelled: int = Field(description="Rows left out by `skip_unlabelled`.")
     warnings: list[str]

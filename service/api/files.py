@@ -54,7 +54,6 @@ async def examples_in_file(
         found = await asyncio.to_thread(read_examples, file, reading.field, reading.multi_label)
     return FileExamples(
         examples=found.rows,
-        places=found.places,
         unlabelled=found.unlabelled,
         warnings=found.warnings,
     )

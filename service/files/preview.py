@@ -61,7 +61,11 @@ def _split_top(path: Path, encoding: str | None) -> list[Cells]:
         return (count, width) if width > 1 and count > max(len(lines) / 2, 1) else (0, 0)
 
     splits = [_top(csv_lines(path, encoding, each, strict=False)) for each in DELIMITERS]
-    return max(splits, key=regularity)
+    best, whole = max(splits, key=regularity), splits[0]
+    # Under a single title, commas that all have a space after them are those of sentences.
+    spaced = all(str(line[0]).count(",") == str(line[0]).count(", ") for line in whole)
+    is_prose = best is splits[DELIMITERS.index(",")] and len(best[0]) == 1 and spaced
+    return whole if is_prose else best
 
 
 def _likely_header(lines: list[Cells]) -> list[str]:

@@ -3,8 +3,8 @@ import { upload } from "../api/http.js";
 import { latestAnswer } from "../ui/actions.js";
 import { fill, h } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
-import { count, percent, word } from "../ui/format.js";
-import { Mistake } from "../ui/notices.js";
+import { count, word } from "../ui/format.js";
+import { Mistake, sending } from "../ui/notices.js";
 import { dropZone } from "./drop.js";
 import { rowsPreview } from "./rows.js";
 
@@ -25,7 +25,10 @@ const ENCODINGS = [
   ["cp949", "Korean"],
 ];
 
-/** `next` takes `{ file, query, preview }`, and gives what is shown below the preview. */
+/**
+ * `next` takes `{ file, query, preview, signal }`, and gives what is shown below the preview.
+ * The signal is aborted when the file is put aside.
+ */
 export function fileChooser(lifetime, next) {
   const node = h("div.stack"), answer = latestAnswer(lifetime);
   const zone = dropZone("Drop a file here, or choose one", "Excel, CSV or JSON", ENDINGS, take);
@@ -51,8 +54,7 @@ export function fileChooser(lifetime, next) {
         if (!/\.\w{1,10}$/.test(file.name)) {
           throw new Mistake("The file's name must end in its kind, such as .csv or .xlsx.");
         }
-        const onProgress = (share) =>
-          fill(status, share < 1 ? `Sending the file… ${percent(share)}` : "Reading the file…");
+        const onProgress = (share) => fill(status, sending(share));
         const preview = await upload("files/preview", file, { query, signal, onProgress })
           .catch((error) => {
             if (error.code === "wrong_encoding") option("encoding", "Encoding", ENCODINGS);
@@ -62,7 +64,7 @@ export function fileChooser(lifetime, next) {
         if (preview.sheets.length > 1) option("sheet", "Sheet", preview.sheets);
         fill(size, count(preview.rows, "row"));
         const titles = preview.columns.map((column) => column.name);
-        return [rowsPreview(titles, preview.first_rows), next({ file, query, preview })];
+        return [rowsPreview(titles, preview.first_rows), next({ file, query, preview, signal })];
       });
     const title = h("p.file", { tabindex: -1 }, h("strong", word(file.name)), " ", size);
     const other = h("button.button.quiet", { type: "button", onclick: reset }, "Choose another");

@@ -33,7 +33,9 @@ export function foundLabels(found, mayRename) {
     h("div.tags", shown, counts.size > TAGS_SHOWN && "…"),
     found.unlabelled > 0 && notice(
       "plain",
-      `Rows without a label (${number(found.unlabelled)}) go into the pool, to be labelled later.`,
+      `${
+        count(found.unlabelled, "row")
+      } without a label. The whole file goes into the pool, so that you can get it back with the gaps filled.`,
     ),
     counts.size > found.examples.length / 2 &&
       notice("unsure", "Most labels occur only once or twice. Is this the right column?"),

@@ -40,14 +40,20 @@ function typedLabels() {
 }
 
 /** `version` is the one in use, where the task has one. */
-export function labelSource(source, text, lifetime, version = null, onchange = () => {}) {
+export function labelSource(source, text, version = null, onchange = () => {}) {
   const columns = namedColumns(source.preview), names = columns.map((column) => column.name);
   const options = [[NONE, "None: the rows have no labels yet"], ...names];
   if (names.length > 2) options.push([ONE_EACH, "A column for each label…"]);
   const column = select(options, likeliestLabel(columns, text), () => (read(), onchange()));
   const separator = select(SEPARATORS, "", read), marked = ticks("Label columns", names, [], read);
   const separatorField = field("Several labels in a cell?", separator);
-  const typed = typedLabels(), answer = latestAnswer(lifetime);
+  const none = checkbox({ onchange: read });
+  const noneChoice = choice(
+    none,
+    "An empty cell means that no label applies",
+    "Otherwise the row counts as not labelled yet.",
+  );
+  const typed = typedLabels(), answer = latestAnswer(source.signal);
   const isLabelled = () => column.value !== NONE;
   let reading;
 
@@ -67,7 +73,7 @@ export function labelSource(source, text, lifetime, version = null, onchange = (
       label_column: chosen,
       label_separator: separated || null,
       multi_label: version?.multi_label,
-      skip_unlabelled: true,
+      skip_unlabelled: noneChoice.hidden || !none.checked,
     };
     const found = await upload("files/examples", source.file, { query, signal });
     if (!found.examples.length) throw new Mistake("That column is empty. Choose another, or None.");
@@ -78,6 +84,7 @@ export function labelSource(source, text, lifetime, version = null, onchange = (
     typed.node.hidden = isLabelled() || Boolean(version);
     marked.node.hidden = column.value !== ONE_EACH;
     separatorField.hidden = !isLabelled() || !marked.node.hidden || version?.multi_label === false;
+    noneChoice.hidden = separatorField.hidden || !(separator.value || version?.multi_label);
     if (!isLabelled()) return answer.clear();
     answer.show("Reading the labels…", async (signal) => (await (reading = examples(signal))).node);
   }
@@ -93,6 +100,6 @@ export function labelSource(source, text, lifetime, version = null, onchange = (
 
   read();
   const picks = h("div.columns", field("Label column", column), separatorField);
-  const node = h("div.stack", picks, marked.node, typed.node, answer.node);
+  const node = h("div.stack", picks, noneChoice, marked.node, typed.node, answer.node);
   return { node, read, chosen, isLabelled };
 }

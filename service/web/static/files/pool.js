@@ -3,9 +3,9 @@ import { path, upload } from "../api/http.js";
 
 const unread = new Map();
 
-export async function addToPool(task, source, settings, signal) {
-  const query = { ...source.query, ...settings };
-  unread.set(task, await upload(path`tasks/${task}/pool`, source.file, { query, signal }));
+export async function addToPool(task, source, settings, onProgress) {
+  const { file, signal } = source, query = { ...source.query, ...settings };
+  unread.set(task, await upload(path`tasks/${task}/pool`, file, { query, signal, onProgress }));
 }
 
 /** The answer to the last upload, once. */

@@ -8,6 +8,7 @@ const KINDS = {
   batch: "Labelling rows",
   shares: "Counting the shares",
 };
+const RESULTS = { batch: "Labelled rows", shares: "Shares", evaluate: "Test on fresh rows" };
 const STATES = {
   queued: ["plain", "Waiting"],
   running: ["plain", "Running"],
@@ -16,7 +17,8 @@ const STATES = {
   cancelled: ["unsure", "Cancelled"],
 };
 
-export const kindOf = (job) => KINDS[job.kind] ?? "Working";
+export const kindOf = (job) =>
+  (job.status === "succeeded" && RESULTS[job.kind]) || (KINDS[job.kind] ?? "Working");
 
 /** A tone and a word. */
 export const stateOf = (job) =>

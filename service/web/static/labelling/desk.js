@@ -9,7 +9,7 @@ import { shortcuts } from "./shortcuts.js";
 
 const NONE_LEFT = "No row is waiting. Each one is answered, or held by someone who is labelling.";
 
-/** `onChange` is called after each answer and each undo. */
+/** `onChange` is called after each undo, and with the count of labelled rows after each answer. */
 export function desk(queue, signal, onChange) {
   const node = h("section.card.desk", { "aria-label": "Row to label" }), errors = errorPlace();
   const text = h("div.row", {
@@ -41,12 +41,13 @@ export function desk(queue, signal, onChange) {
 
   function draw(earlier) {
     const [row] = queue.rows;
-    ticked = new Set(queue.multiLabel ? earlier ?? suggested() : []);
-    fill(text, row ? rowText(row.fields) : h("p.note", NONE_LEFT));
+    ticked = new Set(queue.multiLabel ? earlier ?? row?.earlier ?? suggested() : []);
+    fill(text, row ? rowText(row.fields) : queue.isExhausted && h("p.note", NONE_LEFT));
     text.scrollTop = 0;
     fill(
       hint,
       row?.suggestion && ["Suggested: ", tags(suggested()), chance(row.suggestion.confidence)],
+      row?.earlier && ["Your answer so far: ", tags(row.earlier)],
       row?.purpose === "measure" &&
         [badge("plain", "Random row"), "It measures accuracy, so nothing is suggested."],
     );
@@ -75,9 +76,9 @@ export function desk(queue, signal, onChange) {
   function answer(label) {
     if (!queue.rows.length) return;
     step(async () => {
-      await queue.answer(label);
+      const labelled = await queue.answer(label);
       fill(last, label === null ? "Skipped the last row." : ["Last row saved as ", tags(label)]);
-      onChange();
+      onChange(labelled);
     });
   }
 
@@ -116,5 +117,5 @@ export function desk(queue, signal, onChange) {
   const controls = h("div.actions", agreeButton, skipButton, undoButton, againButton, last);
   fill(node, text, hint, picker.node, errors, controls, trouble, shortcuts(keys, signal));
   draw();
-  return node;
+  return { node, takeUp: (row) => step(() => queue.takeUp(row)) };
 }

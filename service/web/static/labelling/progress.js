@@ -12,7 +12,7 @@ const ADVICE = {
   stop: ["good", "You can stop"],
 };
 // A quick labeller asks once in this time, and not after every row.
-const PAUSE = 700;
+const PAUSE = 2000;
 
 function learningCurve(curve) {
   if (curve.length < 2) {
@@ -45,28 +45,38 @@ function learningCurve(curve) {
   ];
 }
 
-function shown(found) {
+function shown(found, counter, onAdvice) {
   const [tone, title] = ADVICE[found.advice.action] ?? ["plain", "Advice"];
   const counts = Object.entries(found.by_label).filter(([, rows]) => rows)
     .map(([label, rows]) => ({ label, share: rows, text: number(rows) }));
   return [
     h(
       "div",
-      h("p", h("strong.value", number(found.labelled)), ` of ${count(found.rows, "row")} labelled`),
+      h("p", counter, ` of ${count(found.rows, "row")} labelled`),
       h("p.note", `${number(found.measured)} random · ${number(found.skipped)} skipped`),
     ),
-    notice(tone, h("p", h("strong", title)), h("p", found.advice.reason)),
+    notice(
+      tone,
+      h("p", h("strong", title)),
+      h("p", found.advice.reason),
+      onAdvice(found.advice.action),
+    ),
     warnings(found.warnings),
     learningCurve(found.curve),
     counts.length > 0 && bars("Rows by label", counts),
   ];
 }
 
-/** It never holds up the labelling: drawing the curve can take seconds. */
+/**
+ * It never holds up the labelling, as drawing the curve can take seconds. `onAdvice` may give
+ * something to show with the advice.
+ */
 export function progressPanel(task, signal, onAdvice) {
   const node = h("div.stack", waiting("Loading…"));
+  const counter = h("strong.value");
   let isStale = false, isLoading = false;
-  async function refresh() {
+  async function refresh(labelled) {
+    if (labelled !== undefined) fill(counter, number(labelled));
     isStale = true;
     if (isLoading) return;
     isLoading = true;
@@ -74,8 +84,8 @@ export function progressPanel(task, signal, onAdvice) {
       isStale = false;
       try {
         const found = await get(path`tasks/${task}/progress`, { signal });
-        fill(node, shown(found));
-        onAdvice(found.advice.action);
+        if (!isStale || !counter.textContent) fill(counter, number(found.labelled));
+        fill(node, shown(found, counter, onAdvice));
       } catch (error) {
         if (!signal.aborted) fill(node, errorNotice(error));
       }

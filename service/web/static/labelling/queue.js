@@ -10,11 +10,11 @@ export class Queue {
   multiLabel = false;
   warnings = [];
   answered = [];
+  isExhausted = false;
   #task;
   #options;
   #lifetime;
   #fetching = null;
-  #sending = null;
 
   constructor(task, options, lifetime) {
     [this.#task, this.#options, this.#lifetime] = [task, options, lifetime];
@@ -29,20 +29,26 @@ export class Queue {
     else await this.#fetching;
   }
 
-  /** `null` skips the row. It leaves the screen only once the answer is stored. */
+  /** Puts a row of the pool first. It may have an answer already. */
+  takeUp({ id, fields, label }) {
+    const held = this.rows.find((row) => row.id === id) ?? { id, fields };
+    this.rows = [{ ...held, earlier: label }, ...this.rows.filter((row) => row.id !== id)];
+  }
+
+  /** `null` skips the row, which stays until the answer is stored. Gives the count of labelled rows. */
   async answer(label) {
-    const row = this.#sending = this.rows[0];
-    const answer = label === null ? { id: row.id, skip: true } : { id: row.id, label };
-    const stored = await post(path`tasks/${this.#task}/answers`, { answers: [answer] })
-      .finally(() => this.#sending = null);
+    const [row] = this.rows;
+    // To skip a row that has a label is to leave it as it is.
+    const { labelled } = await this.#store(row, label ?? row.earlier);
     this.answered.push({ row: this.rows.shift(), label });
     this.addLabels([label ?? []].flat());
-    return stored;
+    return labelled;
   }
 
   async undo() {
-    const last = this.answered.at(-1);
-    await remove(this.#answerTo(last.row), { query: { hold: true } });
+    const last = this.answered.at(-1), { row } = last;
+    if (row.earlier) await this.#store(row, row.earlier);
+    else await remove(this.#answerTo(row), { query: { hold: true } });
     this.rows.unshift(this.answered.pop().row);
     if (this.#lifetime.aborted) this.#giveBack();
     return last;
@@ -58,6 +64,7 @@ export class Queue {
     const found = await post(path`tasks/${this.#task}/queue`, body);
     // A row whose hold has run out may come again.
     this.rows.push(...found.items.filter(({ id }) => !this.rows.some((row) => row.id === id)));
+    this.isExhausted = !found.items.length;
     this.addLabels(found.labels);
     [this.multiLabel, this.warnings] = [found.multi_label, found.warnings];
     if (this.#lifetime.aborted) this.#giveBack();
@@ -67,11 +74,17 @@ export class Queue {
     return path`tasks/${this.#task}/answers/${row.id}`;
   }
 
+  #store({ id }, label) {
+    const answers = [label ? { id, label } : { id, skip: true }];
+    return post(path`tasks/${this.#task}/answers`, { answers });
+  }
+
   /** Or nobody would get these rows until their hold ran out. */
   #giveBack() {
-    for (const row of this.rows.filter((each) => each !== this.#sending)) {
-      remove(this.#answerTo(row), { keepalive: true }).catch(() => {});
+    for (const row of this.rows.splice(0)) {
+      remove(this.#answerTo(row), { query: { keep_answer: true }, keepalive: true }).catch(
+        () => {},
+      );
     }
-    this.rows = this.rows.filter((each) => each === this.#sending);
   }
 }

@@ -44,7 +44,7 @@ export function disputedRows(version, disputed) {
     if (!examples.length) throw new Mistake("No label has been changed yet.");
     go(jobAddress(await startJob(path`tasks/${version.task}/examples`, { examples })));
   }
-  const list = table(title, columns, rows, { stacked: true });
+  const list = table(title, columns, rows, { stacked: true, most: 5 });
   return card(
     title,
     "It would have given these examples another label. Where it is right, correct yours. That " +

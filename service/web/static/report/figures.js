@@ -22,7 +22,7 @@ export function figures(metrics, { multiLabel = false, student = null } = {}) {
     figure(
       number(metrics.examples),
       isFresh ? "Fresh rows" : "Examples tested",
-      isFresh ? "It had seen none of them." : "Each was hidden from it while it was tested on it.",
+      isFresh ? "It had seen none of them." : "Each was tested without its label being known.",
     ),
     multiLabel &&
       figure(

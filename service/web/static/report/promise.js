@@ -57,7 +57,7 @@ export function promiseSlider(task, version, promises, onchange = () => {}) {
   const hint =
     "Precision is the share of accepted rows that are right. Ask for more, and fewer are accepted.";
   return {
-    node: h("div.stack", field(["Precision wanted: ", wanted], slider, hint), sentence),
+    node: h("div.columns.promise", field(["Precision wanted: ", wanted], slider, hint), sentence),
     chosen,
   };
 }

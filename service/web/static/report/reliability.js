@@ -23,7 +23,7 @@ export function reliability(groups) {
     "could move it. Where the bars reach the dashed line, it is right as often as it says.";
   return card(
     title,
-    "Confidence is the chance that it gives its own answer.",
+    "Confidence is how sure it says it is of an answer.",
     chart,
     h("p.note", meaning),
   );

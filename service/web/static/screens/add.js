@@ -15,7 +15,7 @@ const USES = [
   ["evaluate", "Test the version in use on them"],
 ];
 
-function addForm(source, fields, { task: { task }, active, signal }) {
+function addForm(source, fields, { task: { task }, active }) {
   const random = checkbox(), use = select(USES, "examples", showChoices);
   const randomChoice = choice(
     random,
@@ -24,17 +24,18 @@ function addForm(source, fields, { task: { task }, active, signal }) {
   );
   const ofLabelled = h("div.stack", field("What to do with the labelled rows", use), randomChoice);
   const text = textColumns(source, fields, () => labels?.read());
-  const labels = active && labelSource(source, text, signal, active, showChoices);
+  const labels = active && labelSource(source, text, active, showChoices);
   function showChoices() {
     ofLabelled.hidden = !labels?.isLabelled();
     randomChoice.hidden = use.value !== "examples";
   }
   showChoices();
-  async function add() {
+  async function add(onProgress) {
     const { examples, unlabelled } = labels ? await labels.chosen() : {};
     if (!examples || (unlabelled && use.value === "examples")) {
-      await addToPool(task, source, text.query(), signal);
+      await addToPool(task, source, text.query(), onProgress);
     }
+    source.signal.throwIfAborted();
     if (!examples) return go(taskAddress(task, "label"));
     const options = use.value === "examples" && { representative: random.checked };
     go(jobAddress(await startJob(path`tasks/${task}/${use.value}`, { examples, ...options })));

@@ -4,12 +4,13 @@ import { get, path } from "../api/http.js";
 import { batchResult } from "../jobs/batch.js";
 import { evaluationResult } from "../jobs/evaluation.js";
 import { follow } from "../jobs/follow.js";
-import { kindOf } from "../jobs/names.js";
+import { kindOf, stateOf } from "../jobs/names.js";
 import { sharesResult } from "../jobs/shares.js";
 import { linkButton } from "../ui/actions.js";
 import { announce, fill, h } from "../ui/dom.js";
 import { count, number } from "../ui/format.js";
 import { errorNotice, notice } from "../ui/notices.js";
+import { badge } from "../ui/parts.js";
 
 // Every other kind makes a version, and leads to its report.
 const RESULTS = { batch: batchResult, shares: sharesResult, evaluate: evaluationResult };
@@ -24,9 +25,7 @@ function outcome(job, signal) {
     ? `${number(job.done)} of ${count(job.total, "row")} were labelled.`
     : "Nothing was changed.";
   return [
-    job.error
-      ? [errorNotice(Object.assign(new Error(job.error.detail), job.error)), h("p", left)]
-      : notice("unsure", `Cancelled. ${left}`),
+    job.error ? [errorNotice(job.error), h("p", left)] : notice("unsure", `Cancelled. ${left}`),
     isPartial && batchResult(job, signal),
     job.kind === "calibrate" && h("div.actions", linkButton("Start again", "#/new", "primary")),
   ];
@@ -34,10 +33,12 @@ function outcome(job, signal) {
 
 export async function jobScreen({ parts: [id], signal }) {
   const job = await get(path`jobs/${id}`, { signal });
+  const heading = h("h1", kindOf(job));
   const progress = h("div.card"), place = h("div.stack", progress);
   follow(job, progress, signal).then((ended) => {
+    heading.textContent = kindOf(ended);
     fill(place, outcome(ended, signal));
-    announce(`${kindOf(ended)}: ${ended.status}.`);
+    announce(`${kindOf(ended)}: ${stateOf(ended)[1]}.`);
   }).catch((error) => signal.aborted || fill(place, errorNotice(error)));
   // A task's first version is what makes the task.
   const back = job.kind === "calibrate" ? h("a", { href: "#/" }, "← All tasks") : h(
@@ -45,5 +46,5 @@ export async function jobScreen({ parts: [id], signal }) {
     { href: taskAddress(job.task, ["batch", "shares"].includes(job.kind) ? "use" : "") },
     `← Back to ${job.task}`,
   );
-  return [h("p", back), h("h1", `${kindOf(job)} for ${job.task}`), place];
+  return [h("p", back), h("div.title", heading, badge("plain", job.task)), place];
 }

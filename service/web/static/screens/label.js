@@ -7,6 +7,7 @@ import { lastUpload } from "../files/pool.js";
 import { desk } from "../labelling/desk.js";
 import { progressPanel } from "../labelling/progress.js";
 import { Queue } from "../labelling/queue.js";
+import { poolSearch } from "../labelling/search.js";
 import { button, errorPlace, linkButton } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
@@ -56,10 +57,9 @@ export async function labelScreen({ task: { task, pool_rows: poolRows }, query, 
     "Switch to random rows",
     taskAddress(task, "label", { rows: "measure" }),
   );
-  measure.hidden = true;
   const progress = progressPanel(task, signal, (advice) => {
     fit.classList.toggle("primary", advice === "stop");
-    measure.hidden = advice !== "measure_more" || purpose === "measure";
+    return advice === "measure_more" && purpose !== "measure" && measure;
   });
   const finish = card(
     "When you are ready",
@@ -72,8 +72,8 @@ export async function labelScreen({ task: { task, pool_rows: poolRows }, query, 
     added && uploadNotices(added),
     h(
       "div.labelling",
-      h("div.stack", rowDesk, manages && finish),
-      card("Progress", null, progress.node, measure, whichRows(task, query, queue.labels)),
+      h("div.stack", rowDesk.node, manages && finish, poolSearch(task, signal, rowDesk.takeUp)),
+      card("Progress", null, progress.node, whichRows(task, query, queue.labels)),
     ),
   ];
 }

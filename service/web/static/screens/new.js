@@ -41,16 +41,17 @@ function nameField(file, access) {
   return { node: field("Task name", input, "Letters, digits and hyphens."), freeName };
 }
 
-function taskForm(source, { access, signal }) {
+function taskForm(source, { access }) {
   const name = nameField(source.file, access);
   const text = textColumns(source, null, () => labels.read());
-  const labels = labelSource(source, text, signal);
-  async function create() {
+  const labels = labelSource(source, text);
+  async function create(onProgress) {
     const task = await name.freeName(), { examples, unlabelled, settings } = await labels.chosen();
     const template = text.template();
     if (!examples || unlabelled) {
-      await addToPool(task, source, { ...text.query(), template, ...settings }, signal);
+      await addToPool(task, source, { ...text.query(), template, ...settings }, onProgress);
     }
+    source.signal.throwIfAborted();
     if (!examples) return go(taskAddress(task, "label"));
     go(jobAddress(await startJob("calibrate", { task, examples, template, ...settings })));
   }
@@ -63,9 +64,9 @@ function importForm({ access, signal }) {
     const name = nameField(file, access);
     fill(
       place,
-      form(name.node, "Import", async () => {
+      form(name.node, "Import", async (onProgress) => {
         const task = await name.freeName();
-        await upload(path`tasks/${task}/import`, file, { signal });
+        await upload(path`tasks/${task}/import`, file, { signal, onProgress });
         go(taskAddress(task));
       }),
     );
@@ -82,8 +83,8 @@ function examples(chooser) {
     "Try it on made-up support tickets.",
     h(
       "div.actions",
-      offer("Labelled example", "tickets.csv"),
-      offer("Unlabelled example", "inbox.csv"),
+      offer("Example file with labels", "tickets.csv"),
+      offer("Example file without labels", "inbox.csv"),
     ),
     errors,
   );

@@ -1,6 +1,6 @@
 // Buttons and forms that show when they are busy, and why they failed.
 import { fill, h } from "./dom.js";
-import { errorNotice, waiting } from "./notices.js";
+import { errorNotice, sending, waiting } from "./notices.js";
 
 /** Runs `work`, unless `control` is at work already. A failure is shown in `errors`. */
 export async function attempt(control, errors, work) {
@@ -31,13 +31,15 @@ export function button(text, errors, work, { kind = "plain", label } = {}) {
 
 export const linkButton = (text, href, kind = "plain") => h(`a.button.${kind}`, { href }, text);
 
+/** `work` is given a function that shows how far an upload has come. */
 export function form(content, submitText, work, kind = "primary") {
   const errors = errorPlace(), submit = h(`button.button.${kind}`, submitText);
+  const status = h("span.note"), onProgress = (share) => fill(status, sending(share));
   function onsubmit(event) {
     event.preventDefault();
-    attempt(submit, errors, work);
+    attempt(submit, errors, () => work(onProgress).finally(() => fill(status)));
   }
-  return h("form.stack", { onsubmit }, content, errors, h("div.actions", submit));
+  return h("form.stack", { onsubmit }, content, errors, h("div.actions", submit, status));
 }
 
 /**

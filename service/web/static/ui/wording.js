@@ -36,12 +36,11 @@ const INSTEAD = {
 
 const FOR_DEVELOPERS = /`|(^|[ (])--[a-z]|\b(GET|POST|PUT|DELETE) \/|(^| )\/[a-z]|LINC_|\?\w+=/;
 
-/** `places` says where each of `examples[n]` is in its file. */
-export function inPlainWords({ code, detail }, places = []) {
+export function inPlainWords({ code, detail }) {
   if (Object.hasOwn(INSTEAD, code)) return INSTEAD[code];
   const kept = detail
     .replace(/\bupload\.\w+/, "The file")
-    .replace(/\bexamples\[(\d+)\]/g, (_, index) => places[index] ?? `example ${+index + 1}`)
+    .replace(/\bexamples\[(\d+)\]/g, (_, index) => `example ${+index + 1}`)
     .split(/(?<=\.) (?=[A-Z`/])/)
     .filter((sentence, index) => index === 0 || !FOR_DEVELOPERS.test(sentence));
   return kept.join(" ").replaceAll("`", "").replace(/\bmetrics\b/g, "figures");

@@ -3,7 +3,7 @@ import { go, jobAddress } from "../addresses.js";
 import { upload } from "../api/http.js";
 import { fileChooser } from "../files/chooser.js";
 import { textColumns } from "../files/columns.js";
-import { exampleButton } from "../files/examples.js";
+import { EXAMPLE_TASKS, exampleButton } from "../files/examples.js";
 import { errorPlace, form } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
@@ -12,7 +12,7 @@ import { card } from "../ui/parts.js";
 export function labelFile({ task, active, signal }, precision) {
   const chooser = fileChooser(signal, (source) => {
     const text = textColumns(source, active.fields);
-    return form(text.node, `Label ${count(source.preview.rows, "row")}`, async () => {
+    return form(text.node, `Label ${count(source.preview.rows, "row")}`, async (onProgress) => {
       const query = {
         ...source.query,
         ...text.query(),
@@ -22,15 +22,19 @@ export function labelFile({ task, active, signal }, precision) {
         top_k: 1,
         keep_file: true,
       };
-      go(jobAddress(await upload("batches", source.file, { query, signal })));
+      go(
+        jobAddress(
+          await upload("batches", source.file, { query, signal: source.signal, onProgress }),
+        ),
+      );
     });
   });
   const errors = errorPlace();
-  const example = exampleButton("Use the example tickets", "inbox.csv", chooser, errors, "quiet");
+  const example = exampleButton("Use the example file", "inbox.csv", chooser, errors, "quiet");
   return card(
     "Label a file",
     "You get it back with all its columns, and a label beside each row.",
     chooser.node,
-    h("div.until-chosen", example, errors),
+    EXAMPLE_TASKS.includes(task.task) && h("div.until-chosen", example, errors),
   );
 }

@@ -25,8 +25,8 @@ export function makeStudent({ task, active, signal }, student) {
   const distill = async () => go(jobAddress(await startJob(path`tasks/${task.task}/distill`, {})));
   const fromFile = fileChooser(signal, (source) => {
     const text = textColumns(source, active.fields);
-    return form(text.node, "Make a student", async () => {
-      await addToPool(task.task, source, text.query(), signal);
+    return form(text.node, "Make a student", async (onProgress) => {
+      await addToPool(task.task, source, text.query(), onProgress);
       await distill();
     });
   });

@@ -31,7 +31,7 @@ function verdictOn({ accepted, reason }, precision) {
 
 function answerOf(prediction, precision, fields) {
   if (prediction.error) {
-    return errorNotice(Object.assign(new Error(prediction.error.detail), prediction.error));
+    return errorNotice(prediction.error);
   }
   const [tone, title, why] = verdictOn(prediction, precision);
   const label = prediction.labels ?? prediction.label;
@@ -43,9 +43,13 @@ function answerOf(prediction, precision, fields) {
     h("li.spread", h("div", rowText(fieldsOf(row, fields), MOST_CHARACTERS)), tags(row.label))
   );
   // Among labels that all miss, the likeliest can still get 100%. So that number is not shown.
-  const answer = isUnfamiliar
-    ? folded("Show its guess anyway", h("p", tags(label)))
-    : h("div.stack.tight", h("h3", "Answer ", tags(label)), bars("Confidence", chances, 1));
+  const answer = isUnfamiliar ? folded("Show its guess anyway", h("p", tags(label))) : h(
+    "div.stack.tight",
+    h("h3", "Answer ", tags(label)),
+    bars("Confidence", chances, 1),
+    prediction.labels &&
+      h("p.note", `All of it together: ${chance(prediction.confidence)} sure.`),
+  );
   return [
     notice(tone, h("p", h("strong", title)), h("p", why)),
     prediction.truncated &&

@@ -35,7 +35,7 @@ function shown(found, { from, to }, fields) {
         number(found.broken)
       }.`,
     ),
-    rows.length > 0 && table("Changes", columns, rows, { stacked: true }),
+    rows.length > 0 && table("Changes", columns, rows, { stacked: true, most: 5 }),
   ];
 }
 
