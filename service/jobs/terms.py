@@ -18,6 +18,7 @@ async def batch_record(cached: CachedVersion, options: PredictOptions) -> dict[s
     )
     about = {"labels": version.labels, "multi_label": version.multi_label}
     about |= {"student": True} if version.student else {}
+    about |= {"target_precision": options.target_precision} if options.target_precision else {}
     of_pool = {"pool": True} if isinstance(options, PoolBatchRequest) else {}
     return terms.model_dump(mode="json") | about | of_pool
 
