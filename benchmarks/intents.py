@@ -1,4 +1,7 @@
-"""Many labels with five rows each, and a 95% precision target: Banking77 and CLINC150."""
+"""Many labels with five rows each, and a 95% precision target: Banking77 and CLINC150.
+
+Then tasks with few labels: how much of their own text, and of CLINC's, counts as unfamiliar.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ from service.settings import DEFAULT_LOCAL_MODEL
 
 SIZES = {"banking77": 385, "clinc150": 750}
 TARGET = 0.95
+FEW_LABELS, EXAMPLES, STRAYS = ("sst2", "agnews", "trec"), 100, 200
 
 
 def embedding_baseline(service: Embedded, pool: Rows, test: Rows) -> tuple[float, float]:
@@ -49,20 +53,32 @@ def measure(service: Embedded, folder: Path, pool: Rows, test: Rows) -> list[Any
     ]
 
 
+def unfamiliar_share(service: Embedded, rows: Rows) -> float:
+    answers = service.predict(rows, target_precision=TARGET)
+    return 100 * float(np.mean([answer["reason"] == "unfamiliar_text" for answer in answers]))
+
+
 def main(data: Path) -> None:
-    table = []
+    table, few_labels = [], []
+    strays = DataSet(data / "intents" / "clinc150").pool[:STRAYS]
     for embeds in (False, True):
+        title = "with the embedder" if embeds else "no embedder"
         with embedded(DEFAULT_LOCAL_MODEL, embeds=embeds) as service:
             for name, size in progress(list(SIZES.items())):
                 rows = DataSet(folder := data / "intents" / name)
                 pool = rows.pool[:size]
-                title = "with the embedder" if embeds else "no embedder"
                 table.append([name, title, *measure(service, folder, pool, rows.test)])
                 if embeds:
                     baseline = embedding_baseline(service, pool, rows.test)
                     table.append([name, "embedding alone", *baseline, *[""] * 5])
+            for name in FEW_LABELS:
+                rows = DataSet(data / "paper" / name)
+                service.calibrate(rows.pool[:EXAMPLES])
+                shares = (unfamiliar_share(service, each) for each in (rows.test, strays))
+                few_labels.append([name, title, *shares])
     titles = ["accuracy", "ECE", "reported", "accepted", "precision", "out of scope", "coverage"]
     print_table(["", "", *titles], sorted(table, key=lambda row: row[0]))
+    print_table(["", "", "own rows unfamiliar", "CLINC's unfamiliar"], sorted(few_labels))
 
 
 if __name__ == "__main__":

@@ -51,8 +51,10 @@ def fit_and_hold_out(
     if not (held_out := hold_out(fitted.folds, draft, data, rows)):
         return fitted
 
-    novelty, familiar = fit_novelty(learned.rows, learned.groups)
-    fitted.novelty = StoredNovelty(centre=novelty.centre, least_similarity=novelty.least_similarity)
+    novelty, familiar = fit_novelty(learned)
+    fitted.novelty = StoredNovelty(
+        centre=novelty.likeness.centre, least_similarity=novelty.least_similarity, by_label=True
+    )
     fitted.detector = novelty
     fitted.landmarks = [rows[i] for i in np.flatnonzero(fits)[landmark_rows(learned.groups)]]
     fitted.held_out = replace(held_out, familiar=_by_group(familiar, learned.groups, data.groups))

@@ -17,6 +17,7 @@ from service.reading.plan import ReadingPlan, ReferenceAnswers
 class StoredNovelty(BaseModel):
     centre: Array
     least_similarity: float
+    by_label: bool = False  # else the similarity is to the nearest example alone
     landmarks: Array | None = None  # format 1; now they come from the task's readings
 
 

@@ -8,17 +8,18 @@ import numpy as np
 from cachetools import LRUCache
 
 from calibrators.arrays import Flags, Floats
-from calibrators.novelty import Novelty, directions
+from calibrators.novelty import Likeness, NearestExample, NearestLabel, Novelty, directions
 from calibrators.readings import Readings, concatenate
 from service.reading.reader import Reader
-from service.reading.rows import as_sent
+from service.reading.rows import as_sent, truth_matrix
 from service.reading.stored import unpack
 from service.store.members import Role
 from service.store.rows import RowStore
 from service.versions.cache import CachedVersion
+from service.versions.document import StoredNovelty
 from service.versions.history import member_rows
 
-CACHED_BYTES = 128 * 1024 * 1024
+CACHED_BYTES = 64 * 1024 * 1024  # for each of the two caches
 ROWS_PER_PRODUCT = 500
 
 
@@ -28,30 +29,43 @@ class _Places:
     centre: Floats
     directions: Floats
 
+    @property
+    def nbytes(self) -> int:
+        return self.directions.nbytes
+
 
 class Nearby:
     """Built from the task's readings, so that versions need no copy and erasure reaches it."""
 
     def __init__(self, store: RowStore) -> None:
         self._store = store
-        self._places: LRUCache[tuple[Any, ...], _Places] = LRUCache(
-            CACHED_BYTES, lambda places: min(places.directions.nbytes + 1024, CACHED_BYTES)
-        )
+        self._places: LRUCache[tuple[Any, ...], _Places] = LRUCache(CACHED_BYTES, _size)
+        self._likenesses: LRUCache[tuple[Any, ...], Likeness] = LRUCache(CACHED_BYTES, _size)
 
     async def novelty(self, cached: CachedVersion) -> Novelty | None:
         stored = cached.version.novelty
         if stored is None:
             return None
-        landmarks = stored.landmarks
-        if landmarks is None:
-            landmarks = (await self._find(cached, Role.LANDMARK)).directions
-        return Novelty(stored.centre, landmarks, stored.least_similarity)
+        if (likeness := self._likenesses.get(key := _key(cached))) is None:
+            likeness = self._likenesses[key] = await asyncio.to_thread(
+                self._likeness, cached, stored
+            )
+        return Novelty(likeness, stored.least_similarity)
+
+    def _likeness(self, cached: CachedVersion, stored: StoredNovelty) -> Likeness:
+        if stored.landmarks is not None:
+            return NearestExample(stored.centre, stored.landmarks)
+        events, rows, _ = self._stored(cached, Role.LANDMARK)
+        if not stored.by_label:
+            return NearestExample(stored.centre, directions(rows, stored.centre))
+        examples = member_rows(self._store, cached.task, cached.members, events)
+        return NearestLabel.of(rows, truth_matrix(examples, cached.version.labels), stored.centre)
 
     async def neighbours(
         self, cached: CachedVersion, reader: Reader, rows: Readings, count: int
     ) -> list[list[dict[str, Any]]]:
         """For each row, the nearest examples first. Their text is read afresh, never cached."""
-        places = await self._find(cached, Role.CURRENT, reader)
+        places = await self._find(cached, reader)
         return await asyncio.to_thread(self._nearest, cached, places, rows, count)
 
     def _nearest(
@@ -80,13 +94,10 @@ class Nearby:
             for each in found
         ]
 
-    async def _find(
-        self, cached: CachedVersion, role: Role, reader: Reader | None = None
-    ) -> _Places:
-        key = cached.task, cached.number, cached.state.rows_revision, role
-        if (places := self._places.get(key)) is None:
-            events, rows, unread = await asyncio.to_thread(self._stored, cached, role)
-            if reader and unread:  # the demonstrations, which no fit has read
+    async def _find(self, cached: CachedVersion, reader: Reader) -> _Places:
+        if (places := self._places.get(key := _key(cached))) is None:
+            events, rows, unread = await asyncio.to_thread(self._stored, cached, Role.CURRENT)
+            if unread:  # the demonstrations, which no fit has read
                 shown = await asyncio.to_thread(
                     member_rows, self._store, cached.task, cached.members, unread
                 )
@@ -111,6 +122,14 @@ class Nearby:
         version = cached.version
         rows = unpack(version.plan, version.fingerprint, [packed[hashes[n]] for n in read])
         return read, rows, [number for number, hash in hashes.items() if hash not in packed]
+
+
+def _key(cached: CachedVersion) -> tuple[Any, ...]:
+    return cached.task, cached.number, cached.state.rows_revision
+
+
+def _size(kept: _Places | Likeness) -> int:
+    return min(kept.nbytes + 1024, CACHED_BYTES)
 
 
 def familiar_rows(novelty: Novelty | None, rows: Readings) -> Flags:

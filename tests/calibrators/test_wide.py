@@ -85,7 +85,7 @@ def test_memory_is_a_few_times_that_of_the_scores():
     data = replace(data, first_probe=np.full(50, -1))
     tracemalloc.start()
     scores = fit(data).tuning_scores
-    fit_novelty(data.rows, data.groups)
+    fit_novelty(data)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 8 * scores.nbytes

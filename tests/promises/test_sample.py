@@ -70,7 +70,7 @@ def test_it_says_how_many_more_rows_to_send(api, world):
     calibrate(api, "short", rows[:54])
     found = guarantee(api, "short")
     assert (found["status"], found["min_examples"]) == ("too_few_examples", 45)
-    assert 1 <= found["more_examples"] <= 2
+    assert 1 <= found["more_examples"] <= 4  # of 46 scored rows, a tenth count as unfamiliar
     calibrate(api, "short", rows[: 54 + found["more_examples"]])
     assert guarantee(api, "short")["status"] == "met"
     tested = evaluate(api, "short", world.draw(PERFECT, 40))["guarantee"]
