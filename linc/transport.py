@@ -85,10 +85,14 @@ def _reaching(url: httpx.URL) -> Iterator[None]:
 class _Lines:
     """Not httpx's `iter_lines`, which also splits at separators that JSON strings may hold."""
 
-    _rest = ""
+    def __init__(self) -> None:
+        self._begun: list[str] = []  # a long line comes in many pieces
 
     def ended_by(self, piece: str) -> list[str]:
-        *whole, self._rest = (self._rest + piece).split("\n")
+        *whole, rest = piece.split("\n")
+        if whole:
+            whole[0], self._begun = "".join([*self._begun, whole[0]]), []
+        self._begun.append(rest)
         return whole
 
 

@@ -8,12 +8,35 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from prometheus_client import Counter, Gauge, Histogram, Summary
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client.core import SummaryMetricFamily
+from prometheus_client.registry import Collector
 from pythonjsonlogger.json import JsonFormatter
 
 from service.errors import BackendError
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+class _SummaryByTask(Collector):
+    """The library's own takes a value at a time, which costs a tenth of a student's time."""
+
+    def __init__(self, name: str, description: str) -> None:
+        self._about = name, description
+        self._totals: dict[str, tuple[int, float]] = {}
+        REGISTRY.register(self)
+
+    def observe(self, task: str, values: Sequence[float | None]) -> None:
+        count, total = self._totals.get(task, (0, 0.0))
+        known = [value for value in values if value is not None]
+        self._totals[task] = count + len(known), total + sum(known)
+
+    def collect(self) -> list[SummaryMetricFamily]:
+        family = SummaryMetricFamily(*self._about, labels=["task"])
+        for task, (count, total) in list(self._totals.items()):
+            family.add_metric([task], count, total)
+        return [family]
+
 
 SECONDS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
 REQUESTS = Counter("linc_requests", "Requests answered.", ["method", "route", "status"])
@@ -23,9 +46,9 @@ BACKEND_ERRORS = Counter("linc_backend_errors", "Backend calls that failed.", ["
 PROMPTS = Counter("linc_prompts", "Prompts sent to the model.")
 PROMPT_TOKENS = Counter("linc_prompt_tokens", "Tokens in those prompts.")
 QUEUE_DEPTH = Gauge("linc_queue_depth", "Jobs queued or running, over all replicas.")
-CONFIDENCE = Summary("linc_confidence", "Confidence of each prediction.", ["task"])
+CONFIDENCE = _SummaryByTask("linc_confidence", "Confidence of each prediction.")
 ANSWERED = Counter("linc_predictions", "Rows answered.", ["task", "answered_by"])
-ACCEPTED = Summary("linc_accepted", "1 for an accepted row, 0 for a refused one.", ["task"])
+ACCEPTED = _SummaryByTask("linc_accepted", "1 for an accepted row, 0 for a refused one.")
 
 
 @contextmanager
@@ -45,17 +68,11 @@ def count_usage(prompts: int, prompt_tokens: int) -> None:
     PROMPT_TOKENS.inc(prompt_tokens)
 
 
-def count_predictions(task: str, predictions: Sequence[Mapping[str, Any]]) -> None:
-    for summary, key in (
-        (CONFIDENCE.labels(task), "confidence"),
-        (ACCEPTED.labels(task), "accepted"),
-    ):
-        for prediction in predictions:
-            if prediction[key] is not None:
-                summary.observe(prediction[key])
-    answered_by = [prediction["answered_by"] for prediction in predictions]
+def count_predictions(task: str, fields: Mapping[str, Sequence[Any]]) -> None:
+    CONFIDENCE.observe(task, fields.get("confidence", ()))
+    ACCEPTED.observe(task, fields.get("accepted", ()))
     for name in ("student", "model"):
-        ANSWERED.labels(task, name).inc(answered_by.count(name))
+        ANSWERED.labels(task, name).inc(fields.get("answered_by", ()).count(name))
 
 
 class _Formatter(JsonFormatter):

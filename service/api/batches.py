@@ -28,6 +28,7 @@ from service.serving.predict import UnreadableRow
 
 router = APIRouter(tags=["jobs"])
 
+LATER_OPTIONS = ("positive_label", "target_recall", "answer_with", "filename", "keep_file")
 BODY = {
     "required": True,
     "content": {
@@ -48,7 +49,7 @@ class FileOptions(FileReading, PredictOptions):
 
     def identity(self) -> bytes:
         """Newer options count only when set, so that a key from an earlier release matches."""
-        unset = {name for name in ("filename", "keep_file") if not getattr(self, name)}
+        unset = {name for name in LATER_OPTIONS if getattr(self, name) in (None, False, "auto")}
         return self.model_dump_json(exclude=unset).encode()
 
 

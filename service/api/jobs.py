@@ -1,11 +1,12 @@
 """Jobs and their results."""
 
-import json
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Response
 from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
 from linc.schemas.common import Page
 from linc.schemas.jobs import Job
@@ -15,6 +16,7 @@ from service.api.dependencies import ID_PATTERN, Caller, PageSize, ServiceContex
 from service.api.downloads import TABLE_CONTENT, ScratchFolder, TableFormat, table_response
 from service.context import Context
 from service.errors import Conflict
+from service.files.blocks import Block
 from service.files.predictions import PredictionColumns, fields_after_error
 from service.files.writing import csv_text
 from service.jobs import follow
@@ -76,25 +78,36 @@ async def get_results(
     id: JobId,
     context: ServiceContext,
     after: Annotated[int, Query(ge=-1, lt=2**31 - 1, description="The last `index` seen.")] = -1,
-    format: Literal["ndjson", "csv"] | None = None,
+    format: Literal["ndjson", "csv", "blocks"] | None = None,
     probabilities: Annotated[bool, Query(description="In CSV, a column for each label.")] = False,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> StreamingResponse:
-    """A batch's rows in input order, as far as they are ready. `Job-Status` says if that is all."""
+    """A batch's rows in input order, as far as they are ready. `Job-Status` says if that is all.
+
+    With `format=blocks`, the fastest, a line is many rows: their `count`, and under `fields` a
+    list for each field that is not at its default in all of them.
+    """
     job = await follow.get_job(context, id)
     if job.kind != "batch":
         raise Conflict("not_a_batch", f"This job's result is in GET /jobs/{id}.")
     as_csv = format == "csv" or (format is None and "text/csv" in accept)
     columns = await _csv_columns(context, id, probabilities) if as_csv else None
 
-    async def pieces() -> AsyncIterator[str]:
+    def written(index: int, block: Block) -> str | bytes:
+        if columns:
+            block.fields["index"] = [*range(index, index + block.count)]
+            return csv_text(columns.cells(block))
+        if format == "blocks":
+            return block.dump() + "\n"
+        return b"".join(to_json(row) + b"\n" for row in block.rows(index))
+
+    async def pieces() -> AsyncIterator[str | bytes]:
         if columns:
             yield csv_text([columns.titles])
-        async for lines in follow.result_lines(context, id, after):
-            if columns:
-                yield csv_text(columns.cells(json.loads(line)) for line in lines)
-            else:
-                yield "\n".join(lines) + "\n"
+        index = after + 1
+        async for block in follow.result_blocks(context, id, after):
+            yield await asyncio.to_thread(written, index, block)
+            index += block.count
 
     headers = {"Job-Status": job.status}
     return StreamingResponse(pieces(), media_type="text/csv" if as_csv else NDJSON, headers=headers)

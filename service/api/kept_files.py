@@ -1,7 +1,6 @@
 """A batch's file, kept so that it can be given back with the labels beside its own columns."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from itertools import islice
 from pathlib import Path
@@ -11,9 +10,10 @@ from linc.schemas.jobs import Job
 from service.api.uploads import FileReading
 from service.context import Context
 from service.errors import Conflict
-from service.files.predictions import PredictionColumns, error_in_file, fields_after_error
+from service.files.blocks import Block
+from service.files.predictions import PredictionColumns, fields_after_error, word_errors_for_file
 from service.files.reading import open_table
-from service.files.table import Record, Table, columns_for
+from service.files.table import Table, columns_for
 from service.jobs import follow
 from service.labelling.labelled import ROWS_AT_ONCE, Lines
 from service.store.job_files import JobFileStore
@@ -52,32 +52,30 @@ async def labelled_file(
 
     name, table = await asyncio.to_thread(restore)
     columns = _columns(await follow.batch_terms(context, job_id))
-    return f"{name}-labelled", _lines(table, columns, follow.result_lines(context, job_id, -1))
+    return f"{name}-labelled", _lines(table, columns, follow.result_blocks(context, job_id, -1))
 
 
 def _columns(terms: dict[str, Any]) -> PredictionColumns:
     fields = ["label", "confidence", *["accepted", "reason"] * bool(terms["guarantee"]), "error"]
-    flagging = bool(terms["recall_guarantee"])
+    flagging, student = bool(terms["recall_guarantee"]), bool(terms.get("student"))
     return PredictionColumns(
-        fields + fields_after_error(multi_label=terms["multi_label"], flagging=flagging)
+        fields
+        + fields_after_error(multi_label=terms["multi_label"], flagging=flagging, student=student)
     )
 
 
 async def _lines(
-    table: Table, columns: PredictionColumns, results: AsyncIterator[list[str]]
+    table: Table, columns: PredictionColumns, results: AsyncIterator[Block]
 ) -> AsyncIterator[Lines]:
     records = table.records()
 
-    def line(record: Record, prediction: dict[str, Any]) -> list[Any]:
-        if error := prediction["error"]:
-            prediction["error"] = {"detail": error_in_file(record, **error)[1]}
-        return [*record.cells, *columns.cells(prediction)]
-
-    def answered(found: list[str]) -> Lines:
-        return [line(next(records), json.loads(each)) for each in found]
+    def answered(block: Block) -> Lines:
+        word_errors_for_file(own := list(islice(records, block.count)), block)
+        return list(columns.beside(own, block))
 
     def unanswered() -> Lines:
-        return [line(record, {"error": NOT_REACHED}) for record in islice(records, ROWS_AT_ONCE)]
+        own = list(islice(records, ROWS_AT_ONCE))
+        return list(columns.beside(own, Block(len(own), {"error": [NOT_REACHED] * len(own)})))
 
     yield [columns.titles_after(table.header)]
     async for found in results:

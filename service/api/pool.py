@@ -137,9 +137,10 @@ async def get_pool_file(
             raise Conflict(
                 "not_a_pool_batch", "`job` must be a finished batch of this task's pool."
             )
-        results = follow.result_lines(context, job, -1)
+        results = follow.result_blocks(context, job, -1)
         decisions += ["accepted", "reason"] * bool(terms["guarantee"])
         decisions += ["flagged"] * bool(terms["recall_guarantee"])
+        decisions += ["answered_by"] * bool(terms.get("student"))
     lines = labelled_table(context, pool, results, decisions)
     return await table_response(lines, format, f"{task}-labelled", folder)
 

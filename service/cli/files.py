@@ -3,11 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
-
-from pydantic_core import from_json
 
 from linc.client import NDJSON, Client
 from linc.rows import in_parts
@@ -16,14 +14,15 @@ from linc.schemas.prediction import Predictions
 from linc.transport import parsed
 from service.cli.jobs import submitted_job, watched
 from service.errors import InvalidInput
-from service.files.predictions import PredictionColumns, error_in_file
-from service.files.table import Table
+from service.files.blocks import Block
+from service.files.predictions import PredictionColumns, word_errors_for_file
+from service.files.table import Record, Table
 from service.files.writing import WRITTEN_FORMATS, write_table
 
 ROWS_PER_PIECE = 200
+FILE_CHANGED = InvalidInput("file_changed", "The file changed while it was read. Run this again.")
 
-# Each row's own cells, and its prediction. That stays plain JSON: a model would double the time.
-Answered = Iterator[tuple[list[Any], dict[str, Any]]]
+Answered = Iterator[tuple[list[Record], Block]]  # some of a file's rows, and their predictions
 
 
 def check_output(output: Path, source: Path | None) -> None:
@@ -50,7 +49,7 @@ def predicted(
     inputs = ({} if record.problem else values for record, values in table.inputs(column_of))
     if options.get("neighbours"):  # a batch has none, as its results would be copies of examples
         parts = (client.predict(terms.task, part, **options) for part in in_parts(inputs))
-        yield _beside(table, (row.model_dump() for part in parts for row in part.predictions))
+        yield _beside(table, (Block.of(part.model_dump()["predictions"]) for part in parts))
         return
     query = {"task": terms.task, **options}
     content = _pieces(inputs, next(iter(column_of)))
@@ -70,29 +69,34 @@ def _pieces(inputs: Iterator[dict[str, Any]], first_field: str) -> Iterator[byte
         yield ("\n".join(lines) + "\n").encode(errors="replace")
 
 
-def _results(client: Client, job: Job, terms: Predictions) -> Iterator[dict[str, Any]]:
+def _results(client: Client, job: Job, terms: Predictions) -> Iterator[Block]:
     """Fetched while the service works on later rows."""
     count = 0
     for now in watched(client, job):
         if now.done > count:
-            for line in client.lines(f"/jobs/{job.id}/results", params={"after": count - 1}):
-                count += 1
-                yield from_json(line, cache_strings="keys")
+            query = {"after": count - 1, "format": "blocks"}
+            for block in map(Block.load, client.lines(f"/jobs/{job.id}/results", params=query)):
+                count += block.count
+                yield block
     # A job that was picked up again keeps the thresholds that it began with.
     fixed = parsed(Predictions, json.dumps(terms.model_dump(mode="json") | (now.result or {})))
     for name, value in fixed:
         setattr(terms, name, value)
 
 
-def _beside(table: Table, predictions: Iterable[dict[str, Any]]) -> Answered:
-    for record, prediction in zip(table.records(), predictions, strict=True):
-        if prediction["error"]:
-            prediction["error"] = error_in_file(record, prediction["error"])
-        yield record.cells, prediction
+def _beside(table: Table, blocks: Iterable[Block]) -> Answered:
+    every = table.records()
+    for block in blocks:
+        if len(records := list(islice(every, block.count))) < block.count:
+            raise FILE_CHANGED
+        word_errors_for_file(records, block)
+        yield records, block
+    if any(every):
+        raise FILE_CHANGED
 
 
 def write_predictions(
     output: Path, header: Sequence[str], rows: Answered, columns: PredictionColumns
 ) -> None:
-    cells = ([*own, *columns.cells(row)] for own, row in rows)
-    write_table(output, columns.titles_after(header), cells)
+    lines = chain.from_iterable(starmap(columns.beside, rows))
+    write_table(output, columns.titles_after(header), lines)

@@ -1,5 +1,6 @@
 """The list of commands, and what becomes of their errors."""
 
+import gc
 import io
 import sys
 
@@ -60,6 +61,7 @@ app.add_typer(keys.app, name="keys")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not have a text's characters
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.freeze()  # else each full collection goes through every module, and slows a large file
     try:
         app()
     except (LincError, ServiceError, OSError) as error:

@@ -28,6 +28,7 @@ from service.cli.options import (
 from service.cli.output import AsJson, messages, print_json, print_table, say, shortened, warn
 from service.cli.summaries import describe_promises, text_of
 from service.errors import InvalidInput
+from service.files.blocks import Block
 from service.files.predictions import PredictionColumns, fields_after_error
 from service.files.reading import check_no_sheet, open_table
 from service.files.table import Table, columns_for, table_of_texts
@@ -103,7 +104,11 @@ def predict(
             if output:
                 write_predictions(output, table.header, rows, columns)
             else:
-                answered = [(cells, Prediction(**row)) for cells, row in rows]
+                answered = [
+                    (record.cells, Prediction(**row))
+                    for records, block in rows
+                    for record, row in zip(records, block.rows(), strict=True)
+                ]
     warn(notice.detail for notice in terms.warnings)
     for sentence in describe_promises(terms.guarantee, terms.recall_guarantee, positive_label):
         messages.print(sentence, soft_wrap=True)
@@ -164,14 +169,15 @@ def _table(
 
 
 def _counted(rows: Answered, counts: Counter[str]) -> Answered:
-    total = errors = truncated = by_student = 0
-    for cells, row in rows:
-        total += 1
-        errors += row["error"] is not None
-        truncated += row.get("truncated", False)
-        by_student += row.get("answered_by") == "student"
-        yield cells, row
-    counts.update(rows=total, errors=errors, truncated=truncated, by_student=by_student)
+    for records, block in rows:
+        errors, by_student = sum(map(bool, block["error"])), block["answered_by"].count("student")
+        counts.update(
+            rows=block.count,
+            errors=errors,
+            truncated=sum(block["truncated"]),
+            by_student=by_student,
+        )
+        yield records, block
 
 
 def _print_rows(
@@ -186,9 +192,10 @@ def _print_rows(
     any_cut = any(row.truncated for _, row in answered)
     hidden = {"neighbours"} if any_cut else {"neighbours", "truncated"}
     shown = PredictionColumns([name for name in columns.fields if name not in hidden])
+    block = Block.of([row.model_dump() for _, row in answered])
     print_table(
         [table.header[first], *shown.titles],
-        ([text, *shown.cells(row.model_dump())] for text, row in answered),
+        ([text, *cells] for (text, _), cells in zip(answered, shown.cells(block), strict=True)),
     )
     for text, row in answered:
         if columns.probabilities_of and row.probabilities:

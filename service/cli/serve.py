@@ -1,5 +1,6 @@
 """`linc serve`."""
 
+import gc
 import signal
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,8 +44,10 @@ def serve(
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     backend, embedder = create_backend(settings), create_embedder(settings)
     signal.signal(signal.SIGINT, handler)
+    app = create_app(settings, backend, embedder)
+    gc.freeze()  # all this lasts, and each full collection would go through it
     uvicorn.run(
-        create_app(settings, backend, embedder),
+        app,
         host=host,
         port=port,
         log_config=None,

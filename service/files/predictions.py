@@ -1,9 +1,10 @@
 """Predictions as columns, for the command line's files and for a batch's CSV."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from service.files.blocks import Block
 from service.files.table import Record
 from service.files.writing import free_name
 
@@ -22,25 +23,27 @@ class PredictionColumns:
         taken = [*header, *(title.strip().casefold() for title in header)]
         return [*header, *(free_name(title, taken, "predicted_{}") for title in self.titles)]
 
-    def cells(self, prediction: Mapping[str, Any]) -> list[Any]:
-        """From the prediction's JSON, which lacks the newer fields if it was stored before them."""
-        cells = [*map(prediction.get, self.fields)]
-        if error := prediction.get("error"):
-            cells[self.fields.index("error")] = error["detail"]
-        if "truncated" not in prediction:
-            cells[self.fields.index("truncated")] = False
-        if self.probabilities_of:
-            cells += map((prediction.get("probabilities") or {}).get, self.probabilities_of)
-        return cells
+    def cells(self, block: Block) -> Iterator[tuple[Any, ...]]:
+        columns = {name: block[name] for name in self.fields}
+        if "error" in columns:
+            columns["error"] = [error and error["detail"] for error in columns["error"]]
+        chances = (
+            [each and each.get(label) for each in block["probabilities"]]
+            for label in self.probabilities_of
+        )
+        return zip(*columns.values(), *chances, strict=True)
+
+    def beside(self, records: Sequence[Record], block: Block) -> Iterator[list[Any]]:
+        pairs = zip(records, self.cells(block), strict=True)
+        return ([*record.cells, *ours] for record, ours in pairs)
 
 
-def error_in_file(record: Record, error: Mapping[str, str]) -> Mapping[str, str]:
-    """A row's error, in terms of the file that it came from."""
-    if record.problem:
-        return {"code": "unreadable_row", "detail": record.problem}
-    if error["code"] == "missing_field":
-        return {**error, "detail": f"There is no text in {record.place}."}
-    return error
+def word_errors_for_file(records: Sequence[Record], block: Block) -> None:
+    for record, error in zip(records, block.fields.get("error", ()), strict=False):
+        if error and record.problem:
+            error.update(code="unreadable_row", detail=record.problem)
+        elif error and error["code"] == "missing_field":
+            error["detail"] = f"There is no text in {record.place}."
 
 
 def fields_after_error(*, multi_label: bool, flagging: bool, student: bool = False) -> list[str]:

@@ -13,6 +13,7 @@ from service.errors import (
     NotFound,
     ServiceError,
 )
+from service.files.blocks import Block
 from service.jobs import engine
 from service.jobs.owners import visible_to
 from service.jobs.terms import shown_terms
@@ -88,12 +89,17 @@ async def cancel_job(context: Context, job_id: str) -> Job:
     return await get_job(context, job_id)
 
 
-async def result_lines(context: Context, job_id: str, after: int) -> AsyncIterator[list[str]]:
-    """A batch's NDJSON lines past row `after`, in order, up to the first that is not ready."""
+async def result_blocks(context: Context, job_id: str, after: int) -> AsyncIterator[Block]:
+    """A batch's rows past `after`, up to the first that is not ready."""
+
+    def block_from(index: int) -> Block | None:
+        chunk = context.jobs.chunk(job_id, index)
+        if not (chunk and chunk["results"]):
+            return None
+        block = Block.load(chunk["results"]).without_first(index - chunk["first_index"])
+        return block if block.count > 0 else None
+
     index = after + 1
-    while chunk := await asyncio.to_thread(context.jobs.chunk, job_id, index):
-        lines = (chunk["results"] or "").split("\n")[index - chunk["first_index"] : -1]
-        if not lines:
-            return
-        yield lines
-        index += len(lines)
+    while block := await asyncio.to_thread(block_from, index):
+        yield block
+        index += block.count

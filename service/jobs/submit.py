@@ -12,7 +12,6 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from linc.schemas.common import MAX_INPUTS
 from linc.schemas.jobs import Job, JobKind
 from linc.schemas.prediction import PredictOptions
 from service.context import Context
@@ -26,6 +25,7 @@ from service.serving.predict import UnreadableRow
 
 # A chunk is closed early at this size, so that long rows do not make it huge.
 CHUNK_CHARACTERS = 4_000_000
+MOST_CHUNK_ROWS = 20_000
 FIRST_OPTIONS = {"task", "version", "top_k", "target_precision", "confidence_level", "coverage"}
 
 
@@ -79,7 +79,7 @@ async def submit_batch(
         # A chunk takes about as long with a student as without.
         rows = round(settings.batch_chunk_rows / min(cached.version.cost(options.answer_with), 1))
         entries = (_entry(value, fields) for value in read_inputs(fields))
-        while chunk := _next_chunk(entries, min(rows, MAX_INPUTS)):
+        while chunk := _next_chunk(entries, min(rows, MOST_CHUNK_ROWS)):
             if total + len(chunk) > settings.max_batch_rows:
                 raise TooLarge(
                     "too_many_rows",

@@ -8,8 +8,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
-from pydantic_core import to_json
-
 from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest, DistillRequest
 from linc.schemas.pool import FitRequest, SharesRequest
 from linc.schemas.prediction import EvaluateRequest, PredictOptions
@@ -17,12 +15,13 @@ from service.backends.protocol import is_bulk_work
 from service.context import Context
 from service.errors import BackendError, NotFound, ServiceError
 from service.evaluation.evaluate import evaluate
+from service.files.blocks import Block
 from service.jobs.terms import terms_of
 from service.labelling.batch import label_rows
 from service.labelling.distill import distill
 from service.labelling.fit import fit
 from service.labelling.shares import shares_of
-from service.serving.predict import UnreadableRow, predict
+from service.serving.predict import UnreadableRow, predict_block
 from service.store.database import DATABASE_OUTAGES
 from service.store.jobs import job_cancelled
 from service.telemetry import request_id
@@ -75,17 +74,16 @@ async def score_chunk(context: Context, job_id: str, first_index: int) -> None:
         entries = json.loads(chunk["inputs"])
         options, terms = PredictOptions(**job["request"]), await terms_of(context, job)
         if isinstance(entries[0], dict) and "pool_row" in entries[0]:
-            found = await label_rows(context, options, [x["pool_row"] for x in entries], terms)
+            ids = [entry["pool_row"] for entry in entries]
+            block = Block.of(await label_rows(context, options, ids, terms))
         else:
             inputs = [entry if type(entry) is str else _input(entry) for entry in entries]
-            answer = await predict(context, options, inputs, first_index=first_index, terms=terms)
-            found = answer["predictions"]
-        lines = b"".join(
-            to_json({"index": index} | prediction) + b"\n"
-            for index, prediction in enumerate(found, first_index)
-        )
+            answer = await predict_block(
+                context, options, inputs, first_index=first_index, terms=terms
+            )
+            block = answer["predictions"]
         await asyncio.to_thread(
-            context.jobs.complete_chunk, job_id, first_index, lines.decode(), len(found)
+            lambda: context.jobs.complete_chunk(job_id, first_index, block.dump(), block.count)
         )
 
     await _persist(context, job_id, work, nullcontext())

@@ -8,8 +8,8 @@ from typing import Any
 from linc.schemas.prediction import PredictOptions
 from service.context import Context
 from service.evidence.terms import Terms
-from service.serving.answers import Answer
-from service.serving.predict import EMPTY_PREDICTION, UnreadableRow, predict
+from service.files.blocks import EMPTY_PREDICTION, Answer
+from service.serving.predict import UnreadableRow, predict
 from service.store.members import Role
 from service.store.pool import StoredRow
 from service.versions.cache import CachedVersion

@@ -1,11 +1,11 @@
 """A pool as a table in the user's own columns, with a label beside each row."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from service.context import Context
+from service.files.blocks import Answer, Block
 from service.files.predictions import PredictionColumns
 from service.files.writing import free_name
 from service.labelling.batch import peoples_labels
@@ -20,7 +20,7 @@ Lines = list[list[Any]]
 
 
 async def labelled_table(
-    context: Context, pool: Pool, results: AsyncIterator[list[str]] | None, decisions: Iterable[str]
+    context: Context, pool: Pool, results: AsyncIterator[Block] | None, decisions: Iterable[str]
 ) -> AsyncIterator[Lines]:
     """The header, then the rows. `results` are a batch's, which has the columns `decisions`."""
     task = pool.task
@@ -31,28 +31,24 @@ async def labelled_table(
     taken = [*pool.columns, *(title.strip().casefold() for title in pool.columns)]
     yield [[*pool.columns, *(free_name(title, taken, "linc_{}") for title in ours.titles)]]
 
-    def line(row: StoredRow, answer: dict[str, Any]) -> list[Any]:
-        return [*map(row.columns.get, pool.columns), *ours.cells(answer)]
+    def lines(rows: list[StoredRow], answers: list[Answer]) -> Lines:
+        pairs = zip(rows, ours.cells(Block.of(answers)), strict=True)
+        return [[*map(row.columns.get, pool.columns), *cells] for row, cells in pairs]
 
-    def with_results(found: list[str]) -> Lines:
-        predictions = [json.loads(each) for each in found]
-        rows = context.pools.having(task, "id", (each["id"] for each in predictions))
-        by_id = {row.id: row for row in rows}
-        return [
-            line(
-                by_id[each["id"]],
-                each if each["labels"] is None else each | {"label": each["labels"]},
-            )
-            for each in predictions
-            if each["id"] in by_id
-        ]
+    def with_results(block: Block) -> Lines:
+        by_id = {row.id: row for row in context.pools.having(task, "id", block["id"])}
+        kept = [each for each in block.rows() if each["id"] in by_id]
+        return lines(
+            [by_id[each["id"]] for each in kept],
+            [each if each["labels"] is None else each | {"label": each["labels"]} for each in kept],
+        )
 
     def with_answers(rows: list[StoredRow]) -> Lines:
         given = {
             name: {"label": as_given(labels, multi_label), "labelled_by": "person"}
             for name, labels in peoples_labels(context, task, rows).items()
         }
-        return [line(row, given.get(row.id, {})) for row in rows]
+        return lines(rows, [given.get(row.id, {}) for row in rows])
 
     if results:
         async for found in results:

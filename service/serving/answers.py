@@ -9,31 +9,25 @@ from calibrators.arrays import Flags, Floats
 from calibrators.metrics import entropy
 from calibrators.policy import DecisionPolicy
 from service.errors import InvalidInput, ServiceError
-from service.reading.reader import ReadResult
+from service.files.blocks import Block
 from service.serving.cascade import Responses
 from service.versions.document import Version
 
-# Plain dictionaries in the shape of `Predictions`, which spares validating every number.
-Answer = dict[str, Any]
-Columns = dict[str, Sequence[Any]]
+Columns = dict[str, list[Any]]
 NO_LABEL_SHOWN = InvalidInput(
     "no_label_shown",
     "No label is among the tokens that the server shows. Calibrate with method `wide`.",
 )
 
 
-def failure(error: ServiceError) -> Answer:
-    return {"error": {"code": error.code, "detail": error.detail}}
+def describe_error(error: ServiceError) -> dict[str, str]:
+    return {"code": error.code, "detail": error.detail}
 
 
-def fill_in(
-    predictions: Sequence[Answer],
-    version: Version,
-    found: Responses,
-    policy: DecisionPolicy,
-    top_k: int | None,
-) -> None:
-    """A field at a time, which is several times as fast as a row at a time."""
+def block_of(
+    version: Version, found: Responses, policy: DecisionPolicy, top_k: int | None
+) -> Block:
+    """The rows among `failures` have values too, which mean nothing."""
     labels, guesses = version.labels, found.guesses
     decided = policy.decide(guesses, found.familiar)
     columns = _describe(guesses.probabilities, labels, top_k, version.multi_label)
@@ -49,37 +43,25 @@ def fill_in(
         columns["flagged"] = decided.flagged.tolist()
     if decided.sets is not None:
         columns["prediction_set"] = _likeliest_first(decided.sets, guesses.probabilities, labels)
-
-    filled = list(predictions)
-    if found.read:
-        for index, extra in zip(found.by_model, _of_model(version, found.read, top_k), strict=True):
-            predictions[index].update(extra)
-            if "error" in extra:
-                filled[index] = {}
-    for name, values in columns.items():
-        for prediction, value in zip(filled, values, strict=True):
-            prediction[name] = value
+    block = Block(len(found.by_student), columns)
+    if (read := found.read) and read.rows.has_labels:
+        shown = ~read.label_not_shown.all(axis=1)
+        raw = _describe(read.rows[shown].features("label_probability"), labels, top_k)
+        rows = (dict(zip(raw, row, strict=True)) for row in zip(*raw.values(), strict=True))
+        block.put("raw", found.by_model[shown].tolist(), rows)
+    return block
 
 
-def failures(version: Version, read: ReadResult) -> dict[int, ServiceError]:
+def failures(version: Version, found: Responses) -> dict[int, ServiceError]:
     """The rows that the model gave no answer to, and why."""
-    blind = np.flatnonzero(read.label_not_shown.all(axis=1) & ("probe" not in version.kinds))
-    failed = np.flatnonzero(read.failed).tolist()
-    return dict.fromkeys(blind.tolist(), NO_LABEL_SHOWN) | {
-        index: read.error(index, "this row") for index in failed
+    if not (read := found.read):
+        return {}
+    blind = read.label_not_shown.all(axis=1) & ("probe" not in version.kinds)
+    places = found.by_model.tolist()
+    return {
+        places[index]: read.error(index, "this row") if read.failed[index] else NO_LABEL_SHOWN
+        for index in np.flatnonzero(blind | read.failed).tolist()
     }
-
-
-def _of_model(version: Version, read: ReadResult, top_k: int | None) -> list[Answer]:
-    """What only the model's rows have: its own opinion, or an error."""
-    extras: list[Answer] = [{} for _ in read.failed]
-    if read.rows.has_labels:
-        raw = _describe(read.rows.features("label_probability"), version.labels, top_k)
-        for index in np.flatnonzero(~read.label_not_shown.all(axis=1)).tolist():
-            extras[index] = {"raw": {name: values[index] for name, values in raw.items()}}
-    for place, error in failures(version, read).items():
-        extras[place] = failure(error)
-    return extras
 
 
 def _likeliest_first(members: Flags, chances: Floats, labels: Sequence[str]) -> list[list[str]]:

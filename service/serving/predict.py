@@ -3,24 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
 
 from linc.schemas.common import spell
-from linc.schemas.prediction import Prediction, PredictOptions
+from linc.schemas.prediction import PredictOptions
 from service.context import Context
-from service.errors import InvalidInput
+from service.errors import InvalidInput, ServiceError
 from service.evidence.terms import Terms, serving_terms
 from service.evidence.verdict import current_metrics
+from service.files.blocks import Answer, Block
 from service.reading.reader import Reader
 from service.reading.rows import Fields, fields_of
-from service.serving.answers import Answer, failure, fill_in
+from service.serving.answers import block_of, describe_error, failures
 from service.serving.cascade import Responses, off_the_loop, read_rows, respond
 from service.telemetry import count_predictions
 from service.versions.cache import CachedVersion
-
-EMPTY_PREDICTION: Answer = Prediction().model_dump()
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,23 @@ async def predict(
     inputs: Sequence[Any],
     *,
     neighbours: int = 0,
+    terms: Terms | None = None,
+) -> Answer:
+    """In the shape of `Predictions`."""
+    answer = await predict_block(context, options, inputs, neighbours=neighbours, terms=terms)
+    return answer | {"predictions": answer["predictions"].rows()}
+
+
+async def predict_block(
+    context: Context,
+    options: PredictOptions,
+    inputs: Sequence[Any],
+    *,
+    neighbours: int = 0,
     first_index: int = 0,
     terms: Terms | None = None,
 ) -> Answer:
-    """A batch brings the `terms` that it was submitted under."""
+    """With a `Block` for its predictions. A batch brings the `terms` of its submission."""
     cached = await context.cache.load(options.task, options.version, fresh=False)
     version, way = cached.version, options.answer_with
     terms = terms or await serving_terms(cached, options, options.coverage, way)
@@ -53,31 +66,22 @@ async def predict(
     else:
         await context.model_check.ensure_embedder(cached)
 
-    # A row that cannot be scored might be one of those that must not be missed.
-    unscored = EMPTY_PREDICTION | {"flagged": True if terms.recall_guarantee else None}
-    predictions = [unscored.copy() for _ in inputs]
-    readable, rows = [], []
-    names = version.plan.prompt.template.fields
-    for index, (value, prediction) in enumerate(zip(inputs, predictions, strict=True), first_index):
-        try:
-            if type(value) is not str:
-                prediction["id"] = _id_of(value)
-                if isinstance(value, UnreadableRow):
-                    raise InvalidInput("unreadable_row", value.detail)
-            rows.append(fields_of(value, names, f"inputs[{index}]"))
-            readable.append(prediction)
-        except InvalidInput as error:
-            prediction.update(failure(error))
-
-    reader = context.reader()
+    rows, errors = _rows_of(inputs, version.plan.prompt.template.fields, first_index)
+    reader, block = context.reader(), Block(0)
+    places = [place for place in range(len(inputs)) if place not in errors]
     if rows:
         promised = bool(terms.guarantee)
         found = await respond(context, cached, reader, rows, way, judge_familiar=promised)
-        work = partial(fill_in, readable, version, found, terms.policy, options.top_k)
-        await off_the_loop(work, len(rows))
+        work = partial(block_of, version, found, terms.policy, options.top_k)
+        block = await off_the_loop(work, len(rows))
+        errors |= {places[index]: error for index, error in failures(version, found).items()}
         if neighbours:
-            await _add_neighbours(context, cached, reader, rows, found, readable, neighbours)
-        count_predictions(options.task, predictions)
+            await _add_neighbours(context, cached, reader, rows, found, block, neighbours)
+    if errors:
+        block = _with_errors(block, places, errors, len(inputs), bool(terms.recall_guarantee))
+    if any(type(value) is not str for value in inputs):
+        block.fields["id"] = [*map(_id_of, inputs)]
+    count_predictions(options.task, block.fields)
 
     metrics = current_metrics(cached, way)
     return {
@@ -93,10 +97,38 @@ async def predict(
         },
         "guarantee": terms.guarantee,
         "recall_guarantee": terms.recall_guarantee,
-        "predictions": predictions,
+        "predictions": block,
         "warnings": terms.warnings,
         "usage": reader.usage,
     }
+
+
+def _rows_of(
+    inputs: Sequence[Any], names: Sequence[str], first_index: int
+) -> tuple[list[Fields], dict[int, ServiceError]]:
+    """Those that can be read, and by place what is wrong with the others."""
+    rows, errors = [], dict[int, ServiceError]()
+    for place, value in enumerate(inputs):
+        try:
+            if isinstance(value, UnreadableRow):
+                raise InvalidInput("unreadable_row", value.detail)
+            rows.append(fields_of(value, names, f"inputs[{first_index + place}]"))
+        except InvalidInput as error:
+            errors[place] = error
+    return rows, errors
+
+
+def _with_errors(
+    read: Block, places: Sequence[int], errors: Mapping[int, ServiceError], count: int, hunt: bool
+) -> Block:
+    """`read` is for the rows at `places`."""
+    block, answered = Block(count), [place not in errors for place in places]
+    for name, values in read.fields.items():
+        block.put(name, compress(places, answered), compress(values, answered))
+    block.put("error", errors, map(describe_error, errors.values()))
+    if hunt:  # a row that cannot be scored might be one of those that must not be missed
+        block.put("flagged", errors, repeat(True))
+    return block
 
 
 async def _add_neighbours(
@@ -105,7 +137,7 @@ async def _add_neighbours(
     reader: Reader,
     rows: Sequence[Fields],
     found: Responses,
-    predictions: Sequence[Answer],
+    block: Block,
     count: int,
 ) -> None:
     """Nearness is measured in the model's readings, so it has to read the student's rows too."""
@@ -117,9 +149,7 @@ async def _add_neighbours(
     for places, read in parts:
         if read:
             nearest = await context.nearby.neighbours(cached, reader, read.rows, count)
-            for place, examples, failed in zip(places, nearest, read.failed, strict=True):
-                if not (failed or predictions[place]["error"]):
-                    predictions[place]["neighbours"] = examples
+            block.put("neighbours", places[~read.failed].tolist(), compress(nearest, ~read.failed))
 
 
 def _id_of(value: Any) -> str | int | None:
