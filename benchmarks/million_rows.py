@@ -32,7 +32,7 @@ def main(data: Path, rows: int = 1_000_000, database_url: str = "") -> None:
     pool = DataSet(data / "pools" / "trec").pool
     texts, table = [row["text"] for row in pool], []
     with TemporaryDirectory() as name, instant_server() as backend:
-        source, ours, bare = (Path(name, f"{each}.csv") for each in ("in", "ours", "bare"))
+        source, ours, bare = (f"{name}/{each}.csv" for each in ("in", "ours", "bare"))
         database = database_url or f"sqlite:///{name}/bench.db"
         with gateway(backend="vllm", backend_url=backend.url, database_url=database) as server:
             client = Client(server.url)
@@ -41,7 +41,7 @@ def main(data: Path, rows: int = 1_000_000, database_url: str = "") -> None:
             command = [LINC, "predict", TASK, source, "-o", ours, "--answer-with", "student"]
             script = [sys.executable, "-m", "benchmarks.bare_student", database, source, bare]
             for count in (rows // 10, rows):
-                write_rows(source, texts, count)
+                write_rows(Path(source), texts, count)
                 process = subprocess.Popen(
                     command, env=environment(url=server.url), stdout=subprocess.DEVNULL
                 )

@@ -31,7 +31,7 @@ FIGURES = (
 )
 
 
-def judge(service: Embedded, fresh: Rows, way: str, agreement: float) -> list[float]:
+def judge(service: Embedded, fresh: Rows, way: str, agreement: float) -> list[Any]:
     asked: dict[str, Any] = {"answer_with": way, "top_k": 1}
     answer = service.answer(fresh, target_precision=TARGET, coverage=COVERAGE, **asked)
     hunt = service.answer(fresh, positive_label="label1", target_recall=RECALL, **asked)

@@ -45,7 +45,7 @@ def block_of(
         columns["prediction_set"] = _likeliest_first(decided.sets, guesses.probabilities, labels)
     block = Block(len(found.by_student), columns)
     if (read := found.read) and read.rows.has_labels:
-        shown = ~read.label_not_shown.all(axis=1)
+        shown = np.flatnonzero(~read.label_not_shown.all(axis=1))
         raw = _describe(read.rows[shown].features("label_probability"), labels, top_k)
         rows = (dict(zip(raw, row, strict=True)) for row in zip(*raw.values(), strict=True))
         block.put("raw", found.by_model[shown].tolist(), rows)
