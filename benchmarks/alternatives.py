@@ -1,5 +1,7 @@
 """What people would use instead, on the same rows: SetFit, and a regression on embeddings."""
 
+import hashlib
+import json
 import time
 from collections.abc import Callable
 from functools import partial
@@ -8,8 +10,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import torch
 import typer
 from datasets import Dataset
+from platformdirs import user_cache_path
 from setfit import SetFitModel, Trainer, TrainingArguments
 from sklearn.linear_model import LogisticRegression
 
@@ -37,6 +41,19 @@ def fit_setfit(model: Any, rows: Rows, iterations: int) -> None:
             folder, num_iterations=iterations, report_to="none", save_strategy="no"
         )
         Trainer(model, arguments, train_dataset=examples).train()
+
+
+def trained_setfit(rows: Rows, iterations: int = 10) -> Any:
+    """Trained in mixed precision, and kept on disk, since that takes many minutes."""
+    key = hashlib.sha256(json.dumps([rows, iterations]).encode()).hexdigest()[:16]
+    folder = user_cache_path("linc-gateway") / "setfit" / key
+    if not folder.exists():
+        model = SetFitModel.from_pretrained(EMBEDDER)
+        with torch.autocast("cpu", cache_enabled=False):
+            fit_setfit(model, rows, iterations)
+        model.fit(texts_of(rows), [row["label"] for row in rows], num_epochs=1)  # the head again
+        model.save_pretrained(folder)
+    return SetFitModel.from_pretrained(str(folder))
 
 
 def measure(fit: Callable[[Any, Rows], None], rows: DataSet) -> list[float]:

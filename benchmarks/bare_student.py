@@ -31,7 +31,7 @@ def main(database_url: str, source: Path, output: Path) -> None:
         writer.writerow(HEADER)
         while texts := [text for (text,) in islice(reader, ROWS_AT_ONCE)]:
             features = Features(sparse_ngrams([*map(plain_text, texts)]), np.empty((len(texts), 0)))
-            guesses, _ = stage.gate.judge(stage.regression.scores(features))
+            guesses = stage.gate.guesses(stage.regression.scores(features))
             chances = guesses.probabilities
             found = labels[chances.argmax(axis=1)], guesses.confidence, entropy(chances)
             constant = map(repeat, (None, "false", "student"))

@@ -13,13 +13,17 @@ from benchmarks.harness import Rows, texts_of
 from calibrators.arrays import Floats
 
 
-def feature_sets(service: Embedded, pool: Rows, test: Rows) -> Iterator[tuple[str, Any, Any]]:
-    """Each baseline's title, and its features for the two sets of rows, from their whole texts."""
-    # Characters as well as words, since some languages have no spaces.
-    counter = make_union(
+def word_and_character_counts() -> Any:
+    """Characters as well as words, since some languages have no spaces."""
+    return make_union(
         TfidfVectorizer(sublinear_tf=True),
         TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True),
     )
+
+
+def feature_sets(service: Embedded, pool: Rows, test: Rows) -> Iterator[tuple[str, Any, Any]]:
+    """Each baseline's title, and its features for the two sets of rows, from their whole texts."""
+    counter = word_and_character_counts()
     known = counter.fit_transform(texts_of(pool))
     yield "regression on TF-IDF", known, counter.transform(texts_of(test))
     embedder = service.context.embedder

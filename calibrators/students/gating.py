@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_expit, log_softmax
 from scipy.stats import binom
 
 from calibrators.arrays import Flags, Floats
 from calibrators.classifier import Guesses, whole_set_log_odds
+from calibrators.students.calibration import fit_logits
 from calibrators.students.features import Reads
-from calibrators.students.student import CLOSED, Gate
+from calibrators.students.regression import FAMILIARITY, LIKENESS
+from calibrators.students.student import CLOSED, Gate, terms_of
 
 # Of a row, where the model's pass costs 1.
 COSTS: dict[Reads, float] = {"ngrams": 0.002, "embedding": 0.08}
@@ -23,7 +23,7 @@ MOST_COST = 0.8
 # The accuracy that may be lost, if the teacher's probabilities are true.
 EXPECTED_LOSS = 0.01
 AGREEMENT_CONFIDENCE = 0.9
-# Of the teacher's familiar rows, this share is given up in order to pass on unlike ones.
+# This share of ordinary rows is given up in order to pass on unlike ones.
 UNLIKE_SHARES: dict[Reads, float] = {"ngrams": 0.05, "embedding": 0.03}
 FIRST_STAGE_BUDGETS = (0.1, 0.2, 0.35, 0.5)
 
@@ -42,7 +42,7 @@ class _Trial:
     """One stage's answers to the rows."""
 
     gate: Gate
-    sureness: Floats  # below zero for a row that is not familiar
+    sureness: Floats  # below zero for a row that is unlike the others
     differs: Flags
     harm: Floats
 
@@ -59,7 +59,7 @@ def choose_gates(
     rows, trials = len(familiar), []
     for reads, own in scores.items():
         gate = _calibrated(reads, own, teacher, familiar, multi_label)
-        guesses, is_like = gate.judge(own)
+        guesses, is_like = gate.guesses(own), gate.is_like(own)
         differs = np.asarray((guesses.chosen != teacher.chosen).any(axis=1))
         loss = teacher.confidence - _chance_right(guesses.chosen, teacher, multi_label)
         sureness = np.where(is_like, gate.sureness(guesses), -1)
@@ -116,33 +116,17 @@ def _calibrated(
     reads: Reads, scores: Floats, teacher: Guesses, familiar: Flags, multi_label: bool
 ) -> Gate:
     """Against the teacher's probabilities and not its labels, so that its doubt is kept."""
-    likeness = scores[familiar if familiar.any() else slice(None), -1]
-    least_likeness = float(np.quantile(likeness, UNLIKE_SHARES[reads], method="lower"))
-    own, wanted = scores[:, :-1].astype(float), teacher.probabilities
+    least_likeness = np.quantile(scores[:, LIKENESS], UNLIKE_SHARES[reads], method="lower")
+    least_familiarity = np.quantile(scores[:, FAMILIARITY], 1 - familiar.mean(), method="lower")
+    straight, bent, offset = fit_logits(terms_of(scores), teacher.probabilities, each=multi_label)
+    gate = Gate(
+        reads, (straight, bent, offset), None, float(least_familiarity), float(least_likeness)
+    )
     if not multi_label:
-        return Gate(reads, _softmax_scale(own, wanted), 0.0, None, least_likeness)
-    gate = Gate(reads, *_logistic(own.ravel(), wanted.ravel()), (1.0, 0.0), least_likeness)
-    guesses, _ = gate.judge(scores)
-    right = _chance_right(guesses.chosen, teacher, multi_label)
-    return replace(gate, whole_set=_logistic(whole_set_log_odds(guesses.probabilities), right))
-
-
-def _softmax_scale(scores: Floats, wanted: Floats) -> float:
-    def loss(scale: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(scale * scores, axis=1)
-        slope = np.vdot(np.exp(logs) - wanted, scores)
-        return -np.vdot(wanted, logs) / len(scores), np.array([slope / len(scores)])
-
-    return float(minimize(loss, [5.0], jac=True, bounds=[(1e-3, 100)]).x[0])
-
-
-def _logistic(scores: Floats, wanted: Floats) -> tuple[float, float]:
-    def loss(line: Floats) -> tuple[float, Floats]:
-        logits = line[0] * scores + line[1]
-        logs = log_expit(logits)
-        errors = np.exp(logs) - wanted
-        value = ((1 - wanted) * logits - logs).sum()
-        return value, np.array([errors @ scores, errors.sum()])
-
-    slope, offset = minimize(loss, [1.0, 0.0], jac=True, bounds=[(1e-3, 100), (-100, 100)]).x
-    return float(slope), float(offset)
+        return gate
+    guesses = replace(gate, whole_set=(1.0, 0.0)).guesses(scores)
+    odds, right = (
+        whole_set_log_odds(guesses.probabilities),
+        _chance_right(guesses.chosen, teacher, True),
+    )
+    return replace(gate, whole_set=fit_logits([odds], right, each=True))

@@ -9,6 +9,9 @@ from calibrators.arrays import Flags, Floats, in_blocks
 from calibrators.students.features import Features, Reads, embedding_kernel
 
 RIDGE = 0.4
+# Two outputs follow the labels'. One learns where the teacher is at home, and one is taught 1 on
+# every row. Both fade to zero far from all rows.
+FAMILIARITY, LIKENESS, FURTHER_OUTPUTS = -2, -1, 2
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class Kernels:
 
 
 def _offsets(targets: Floats) -> Floats:
-    """Far from every row, each label falls back to its share, and the last output to zero."""
-    shares = targets[:, :-1].sum(axis=0) / max(len(targets), 1)
-    return np.append(shares, 0).astype(np.float32)
+    """Far from every row, each label falls back to its share."""
+    offsets = targets.sum(axis=0, dtype=np.float32) / max(len(targets), 1)
+    offsets[-FURTHER_OUTPUTS:] = 0
+    return np.asarray(offsets)

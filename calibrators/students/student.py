@@ -8,9 +8,16 @@ from calibrators.arrays import Flags, Floats, Integers
 from calibrators.classifier import Guesses, guesses_from
 from calibrators.evidence import Evidence
 from calibrators.students.features import Features, Reads
-from calibrators.students.regression import Regression
+from calibrators.students.regression import FAMILIARITY, FURTHER_OUTPUTS, LIKENESS, Regression
 
 CLOSED = 2.0  # no row is this sure
+BEND = 0.1
+
+
+def terms_of(scores: Floats) -> tuple[Floats, Floats]:
+    """Scores are near probabilities, so with many labels their logarithm makes the better logit."""
+    own = scores[:, :-FURTHER_OUTPUTS]
+    return own.astype(float), np.arcsinh(own / BEND).astype(float)
 
 
 @dataclass(frozen=True)
@@ -18,18 +25,24 @@ class Gate:
     """How a stage's scores become probabilities, and which rows it may answer."""
 
     reads: Reads
-    scale: float
-    offset: float
+    line: tuple[float, float, float]  # the weights of `terms_of`
     whole_set: tuple[float, ...] | None
+    least_familiarity: float
     least_likeness: float
     least_sureness: float = CLOSED
 
-    def judge(self, scores: Floats) -> tuple[Guesses, Flags]:
-        """The guesses, and which rows are familiar. The last score is the row's likeness."""
-        guesses = guesses_from(
-            self.scale * scores[:, :-1].astype(float) + self.offset, self.whole_set
-        )
-        return guesses, scores[:, -1] >= self.least_likeness
+    def guesses(self, scores: Floats) -> Guesses:
+        straight, bent = terms_of(scores)
+        logits = self.line[0] * straight + self.line[1] * bent + self.line[2]
+        return guesses_from(logits, self.whole_set)
+
+    def is_like(self, scores: Floats) -> Flags:
+        """Like the rows that the student learned from."""
+        return scores[:, LIKENESS] >= self.least_likeness
+
+    def is_familiar(self, scores: Floats) -> Flags:
+        """As the teacher would find, so that off-topic text in a pile is not accepted."""
+        return self.is_like(scores) & (scores[:, FAMILIARITY] >= self.least_familiarity)
 
     def sureness(self, guesses: Guesses) -> Floats:
         """The lead of the likeliest label; with several a row, the confidence."""
@@ -84,15 +97,16 @@ class Student:
 
     def try_stage(self, stage: Stage, found: Answers, waiting: Features, *, alone: bool) -> None:
         """When the student is `alone`, its last stage answers whatever is left."""
-        guesses, familiar = stage.gate.judge(stage.regression.scores(waiting))
-        takes = familiar & (stage.gate.sureness(guesses) >= stage.gate.least_sureness)
+        gate, scores = stage.gate, stage.regression.scores(waiting)
+        guesses, familiar = gate.guesses(scores), gate.is_familiar(scores)
+        takes = gate.is_like(scores) & (gate.sureness(guesses) >= gate.least_sureness)
         takes |= alone and stage is self.stages[-1]
         rows = found.waiting[takes]
         found.guesses.put(rows, guesses[takes])
         found.familiar[rows], found.answered[rows] = familiar[takes], True
 
     def answer(self, rows: Features, *, alone: bool) -> Answers:
-        found = Answers.blank(len(rows), len(self.stages[0].regression.offsets) - 1)
+        found = Answers.blank(len(rows), len(self.stages[0].regression.offsets) - FURTHER_OUTPUTS)
         for stage in self.stages_to_try(alone=alone):
             self.try_stage(stage, found, rows[found.waiting], alone=alone)
         return found

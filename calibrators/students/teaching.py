@@ -11,7 +11,7 @@ from calibrators.evidence import Evidence
 from calibrators.readings import Readings
 from calibrators.students.features import Features, Reads
 from calibrators.students.gating import Choice, choose_gates
-from calibrators.students.regression import Kernels
+from calibrators.students.regression import FAMILIARITY, FURTHER_OUTPUTS, Kernels
 from calibrators.students.student import Gate, Stage, Student
 
 
@@ -34,9 +34,9 @@ class Lesson:
     def teach(self, teacher: Classifier, left_out: Flags) -> tuple[Student, Choice, Floats]:
         """Without the labelled rows `left_out`. The last part is what each row was taught."""
         count, taught = len(self._unlabelled), teacher.classify(self._unlabelled)
-        # The last output learns where the teacher is at home. Far from every row it fades.
-        likeness = np.concatenate([self._familiar, np.ones(len(self._truth))])
-        targets = np.column_stack([np.vstack([taught.probabilities, self._truth]), likeness])
+        further = np.ones((count + len(self._truth), FURTHER_OUTPUTS))
+        further[:count, FAMILIARITY] = self._familiar
+        targets = np.hstack([np.vstack([taught.probabilities, self._truth]), further])
         targets = targets.astype(np.float16).astype(np.float32)  # as they will be stored
         unused = np.concatenate([np.zeros(count, dtype=bool), left_out])
         fits = {reads: self._kernels.without(reads, targets, unused) for reads in self._reads}

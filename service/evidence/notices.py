@@ -9,6 +9,7 @@ from calibrators.evidence import Evidence
 from calibrators.policy import DecisionPolicy
 from linc.schemas.calibration import Metrics
 from linc.schemas.common import Notice
+from linc.schemas.prediction import Guarantee
 from service.evidence.choice import Standing
 
 # A label with this share of the rows can carry an overall figure alone.
@@ -27,6 +28,17 @@ def drift_warnings(standing: Standing) -> list[Notice]:
         f"{standing.fall.rows_to_overrule} new random rows as `representative` examples."
     )
     return [Notice(code="drifted", detail=detail)]
+
+
+def lost_promise_warnings(with_student: Guarantee, without: Guarantee | None) -> list[Notice]:
+    if with_student.status == "met" or not without or without.status != "met":
+        return []
+    detail = (
+        "The examples show that precision for the model, but not with its student. On few rows, "
+        "one or two mistakes can decide that. Evaluate this version on fresh rows, or set "
+        f'`answer_with` to "model", which accepts about {without.accepted_share:.0%} of rows.'
+    )
+    return [Notice(code="promise_needs_model", detail=detail)]
 
 
 def missed_label_warnings(metrics: Metrics) -> list[Notice]:

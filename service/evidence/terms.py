@@ -18,7 +18,7 @@ from linc.schemas.common import Notice
 from linc.schemas.prediction import AnswerWith, Guarantee, RecallGuarantee
 from service.errors import Conflict, InvalidInput
 from service.evidence.choice import Standing, standing_of
-from service.evidence.notices import drift_warnings, majority_warnings
+from service.evidence.notices import drift_warnings, lost_promise_warnings, majority_warnings
 from service.prompts.defaults import MOST_AUTO_SHOTS
 from service.prompts.labels import listed
 from service.prompts.spellings import respellings
@@ -61,9 +61,17 @@ async def serving_terms(
     key = (*asked, targets.confidence_level, targets.positive_label)
     known: LRUCache[object, Terms] = cached.derived.setdefault("terms", LRUCache(TERMS_KEPT))
     if (terms := known.get(key)) is None:
-        terms = known[key] = await asyncio.to_thread(
-            lambda: terms_for(cached.version, standing_of(cached, way), targets, coverage)
-        )
+        terms = known[key] = await asyncio.to_thread(_terms_in_way, cached, targets, coverage, way)
+    return terms
+
+
+def _terms_in_way(
+    cached: CachedVersion, targets: Targets, coverage: float | None, way: AnswerWith
+) -> Terms:
+    terms = terms_for(cached.version, standing_of(cached, way), targets, coverage)
+    if cached.version.student and way != "model" and terms.guarantee:
+        of_model = terms_for(cached.version, standing_of(cached, "model"), targets).guarantee
+        terms.warnings += lost_promise_warnings(terms.guarantee, of_model)
     return terms
 
 

@@ -11,6 +11,7 @@ from cachetools import LRUCache
 from calibrators.arrays import Flags, Floats
 from calibrators.ngrams import plain_text
 from calibrators.students.features import Features, from_columns, sparse_ngrams
+from calibrators.students.regression import FURTHER_OUTPUTS
 from calibrators.students.student import Student
 from calibrators.students.teaching import rebuild
 from service.reading.plan import ReadingPlan
@@ -41,7 +42,7 @@ def pack(rows: Features, targets: Floats) -> list[bytes]:
 
 def unpack(version: Version, packed: Sequence[bytes]) -> tuple[Features, Floats]:
     assert version.student
-    outputs = len(version.labels) + 1
+    outputs = len(version.labels) + FURTHER_OUTPUTS
     width = outputs + version.fingerprint.embedding.shape[1] * version.student.embeds
     values = np.frombuffer(b"".join(row[: 2 * width] for row in packed), "<f2")
     targets, embedding = np.hsplit(values.reshape(len(packed), width).astype(np.float32), [outputs])

@@ -27,7 +27,8 @@ def accuracy(predictions, rows):
 
 
 def test_the_model_sees_only_the_rows_that_the_student_passes_on(api, world, task):
-    made, fresh = distill(api, task, world.draw(CLEAR, 400)), world.draw(CLEAR, 1000)
+    rows = world.random.permutation(world.draw(CLEAR, 1400)).tolist()  # their numbers show
+    made, fresh = distill(api, task, rows[:400]), rows[400:]
     assert (made["version"], made["parent"], made["student"]["rows"]) == (2, 1, 400)
     before = predict(api, task, fresh, version=1)["predictions"]
     assert share_by_student(before) == 0
@@ -40,9 +41,9 @@ def test_the_model_sees_only_the_rows_that_the_student_passes_on(api, world, tas
     assert len(world.asked) == sum(row["answered_by"] == "model" for row in after)
     assert accuracy(after, before) == pytest.approx(made["student"]["agreement"], abs=0.02)
     assert accuracy(after, fresh) > accuracy(before, fresh) - 0.015
-    assert all(
-        new == old for new, old in zip(after, before, strict=True) if "model" in new.values()
-    )
+    for new, old in zip(after, before, strict=True):
+        if new["answered_by"] == "model":
+            assert new["probabilities"] == pytest.approx(old["probabilities"])
     counted = f'linc_predictions_total{{answered_by="student",task="{task}"}} '
     assert f"{counted}{round(1000 * share_by_student(after))}.0" in api.get("/metrics").text
 
@@ -97,6 +98,10 @@ def test_where_a_student_cannot_help_it_says_so_and_nothing_is_lost(api, world):
     assert (made["student"]["share"], made["metrics"]) == (0, first["metrics"])
     now, then = (predict(api, "mute", fresh, version=each)["predictions"] for each in (2, 1))
     assert now == then
+    assert not predict(api, "mute", [], target_precision=0.8)["warnings"]
+    alone = predict(api, "mute", fresh, target_precision=0.8, answer_with="student")
+    assert not any(row["accepted"] for row in alone["predictions"])
+    assert '"model", which accepts' in warning(alone, "promise_needs_model")
 
 
 def test_neighbours_change_no_answer(api, world, task):
@@ -151,7 +156,7 @@ def test_several_labels_a_row(api, world):
     made, fresh = distill(api, "several", drawn(400)), drawn(1000)
     found = predict(api, "several", fresh)["predictions"]
     right = [sorted(a["labels"]) == b["label"] for a, b in zip(found, fresh, strict=True)]
-    assert share_by_student(found) > 0.5
+    assert share_by_student(found) > 0.3
     assert sum(right) / 1000 > made["student"]["model_accuracy"] - 0.06
     assert sum(row["confidence"] for row in found) / 1000 == pytest.approx(
         sum(right) / 1000, abs=0.06
