@@ -19,7 +19,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-VOCABULARY = 256
+VOCABULARY, EMBEDDED = 256, 32
 WORD = re.compile(r"\s?\w+|\W")
 fault: dict[str, Any] = {}
 
@@ -59,6 +59,9 @@ async def answer(request: Request) -> Response:
         reply = {"data": [{"id": fault.get("name", "instant"), "max_model_len": 4096}]}
     elif path == "/tokenize":
         reply = {"tokens": tokenize(body["prompt"])}
+    elif path == "/v1/embeddings":
+        vectors = (votes(1)[tokenize(text), :EMBEDDED].sum(axis=0) for text in body["input"])
+        reply = {"data": [{"index": i, "embedding": v.tolist()} for i, v in enumerate(vectors)]}
     elif path == "/v1/completions":
         fault["after"] = fault.get("after", 0) - 1
         if fault.get("mode") == "slow":

@@ -1,7 +1,7 @@
 """What users stored, and the programs they wrote, keep working.
 
-Each of `fixtures/release-*` was written by that release, with `tests.write_release` and
-`tests.write_edited_release`. Never change one: add another.
+Each of `fixtures/release-*` was written by that release, with the three `tests.write_*release`
+scripts. Never change one: add another.
 """
 
 import gzip
@@ -16,7 +16,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from service.backends.factory import create_backend
+from service.backends.factory import create_backend, create_embedder
 from service.settings import Settings
 from service.store.database import connect, migrate
 from service.store.tables import metadata
@@ -34,6 +34,7 @@ from tests.support import (
     stored,
     warning_codes,
 )
+from tests.write_pooled_release import MASTER, settings_for
 
 RELEASES = sorted(FIXTURES.glob("release-*"))
 BOUNDS = {
@@ -53,16 +54,16 @@ def test_an_empty_database_migrates_to_the_declared_tables(new_database):
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-def assert_contains(now, then):
+def assert_contains(now, then, within=1e-6):
     """Everything in `then` is still there, with the same value."""
     if isinstance(then, dict):
         for key, value in then.items():
-            assert_contains(now[key], value)
+            assert_contains(now[key], value, within)
     elif isinstance(then, list):
         for pair in zip(now, then, strict=True):
-            assert_contains(*pair)
+            assert_contains(*pair, within)
     else:
-        assert now == (pytest.approx(then, abs=1e-6) if isinstance(then, float) else then)
+        assert now == (pytest.approx(then, abs=within) if isinstance(then, float) else then)
 
 
 @pytest.fixture
@@ -113,7 +114,8 @@ migrate(engine)
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_an_edited_database_opens_whole_even_after_killed_upgrades(release, restore, instant):
     url, expected = restore(release / "edited")
-    for statement in ("INSERT INTO readings", "DROP TABLE examples"):
+    first = release.name == "release-1"
+    for statement in ("INSERT INTO readings", "DROP TABLE examples") * first:
         killed = subprocess.run([sys.executable, "-c", KILLED_MIGRATION, url, statement])
         assert killed.returncode == -signal.SIGKILL
     instant.http.post(
@@ -136,7 +138,8 @@ def test_an_edited_database_opens_whole_even_after_killed_upgrades(release, rest
             == then["metrics"]["by_label"][0]["examples"]
         )
         assert refitted["metrics"]["examples"] == then["metrics"]["examples"]
-        assert (refitted["usage"]["prompts"], refitted["config"]["max_text_tokens"]) == (0, None)
+        assert refitted["usage"]["prompts"] == 0
+        assert refitted["config"]["max_text_tokens"] == (None if first else 128)
         assert "drifted" in warning_codes(add(api, "drifted"))
 
         ok(api.post("/tasks/copy/import", content=api.get("/tasks/edited/export").content))
@@ -149,6 +152,29 @@ def test_an_edited_database_opens_whole_even_after_killed_upgrades(release, rest
             rows = [*stored(api, task, version=1).values(), *stored(api, task).values()]
             assert reworded["id"] not in {row["id"] for row in rows}
         assert "wallaby" not in everything_stored(url)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+def test_pools_students_and_keys_open_whole(release, restore, instant):
+    url, expected = restore(release / "pooled")
+    settings = Settings(**settings_for(instant))
+    with serving(
+        create_backend(settings), url, create_embedder(settings), api_keys="master"
+    ) as api:
+        api.headers.update(MASTER)
+        assert finished(api, expected["unfinished"])["status"] == "succeeded"
+        ok(api.delete("/tasks/several/versions/3"), 204)
+        for method, path, body, answer in expected["calls"]:
+            # A student is solved afresh in float32, and processors round differently.
+            assert_contains(ok(api.request(method, path, json=body)), answer, within=1e-3)
+        assert api.get(f"/jobs/{expected['batch']}/file").text == expected["file"]
+        scoped = {"Authorization": f"Bearer {expected['key']}"}
+        ok(api.post("/predict", json={"task": "pooled", "inputs": ["a"]}, headers=scoped))
+        refused(api.get("/tasks/pooled/examples", headers=scoped), 403, "forbidden")
+
+        export = gzip.decompress((release / "pooled" / "task.linc.gz").read_bytes())
+        assert ok(api.post("/tasks/copy/import", content=export))["pool_rows"] == len(TICKETS)
+        assert probabilities(api, "copy", ["a"], answer_with="student")[0]
 
 
 def assert_honours(now, then, place="openapi"):

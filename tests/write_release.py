@@ -4,7 +4,7 @@ import gzip
 import json
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -41,13 +41,13 @@ def fill(url, backend, folder, kind):
 def write_databases(folder, fill):
     folder.mkdir()
     postgres = Postgres()
-    with TemporaryDirectory() as scratch, instant_server() as backend:
+    with ExitStack() as stack, TemporaryDirectory() as scratch, instant_server() as backend:
+        stack.callback(postgres.remove)
         fill(f"sqlite:///{scratch}/linc.db", backend, folder, "sqlite")
         with closing(sqlite3.connect(f"{scratch}/linc.db")) as connection:
             dumps = {"sqlite": "\n".join(connection.iterdump()).encode()}
         fill(url := postgres.new_database(), backend, folder, "postgres")
         dumps["postgres"] = postgres.run("pg_dump", "--no-owner", url).stdout
-    postgres.remove()
     for kind, dump in dumps.items():
         (folder / f"{kind}.sql.gz").write_bytes(gzip.compress(dump, mtime=0))
 
