@@ -12,6 +12,7 @@ from linc.schemas.common import Notice
 from service.context import Context
 from service.errors import InvalidInput
 from service.labelling.fit import with_pool
+from service.prompts.labels import listed
 from service.reading.reader import Progress
 from service.reading.rows import Row, hash_of, unlabelled_rows
 from service.store.members import Role
@@ -41,9 +42,15 @@ async def rows_to_learn(context: Context, task: str, request: DistillRequest) ->
                 f"A student learns from unlabelled rows, and task {task!r} has no pool. "
                 f"Send about {STUDENT_ROWS:,} as `inputs`, or to POST /tasks/{task}/pool.",
             )
+        if {*pool.fields} != {*fields}:  # erasing a row would not find the readings of a part of it
+            raise InvalidInput(
+                "missing_field",
+                f"The pool's rows have the fields {listed(pool.fields)}, and the active version "
+                f"reads {listed(fields)}. Send the rows as `inputs`.",
+            )
         # Shares are counted on the other end of the order, where the student has seen nothing.
         found = await asyncio.to_thread(context.pools.last_by_rank, task, POOL_ROWS_LOOKED_AT)
-        inputs = [row.columns | row.fields | {"id": row.id} for row in found]
+        inputs = [row.fields | {"id": row.id} for row in found]
         rows = await asyncio.to_thread(unlabelled_rows, inputs, fields)
     _check_enough(len({row.digest for row in rows}))
     return rows
