@@ -2,7 +2,6 @@
 
 import re
 
-import httpx
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -39,7 +38,7 @@ def test_no_route_answers_without_a_key(api):
     for method, path, _ in operations(api):
         for prefix, key in (("", ""), ("/linc", "Bearer wrong"), ("", "Basic one")):
             url = api.base_url.join(prefix + re.sub(r"{\w+}", "1", path))
-            if httpx.request(method, url, headers={"Authorization": key}).status_code != 401:
+            if api.request(method, url, headers={"Authorization": key}).status_code != 401:
                 open_routes.add(path)
     assert open_routes == {"/health", "/ready"}
     assert len(operations(api)) > 15

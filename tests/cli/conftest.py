@@ -1,9 +1,9 @@
 import shlex
-import subprocess
 
 import pytest
 
-from benchmarks.processes import LINC, environment
+from benchmarks.processes import environment
+from tests.forks import run_forked
 from tests.support import serving
 
 
@@ -24,9 +24,8 @@ def shell_options(api, tmp_path):
 @pytest.fixture
 def linc(shell_options):
     def run(arguments, status=0, **options):
-        done = subprocess.run(
-            [LINC, *shlex.split(arguments)], capture_output=True, **shell_options | options
-        )
+        where = {name: shell_options[name] for name in ("env", "cwd")}
+        done = run_forked(shlex.split(arguments), **where | options)
         assert done.returncode == status, done.stderr
         return done
 

@@ -127,7 +127,10 @@ def test_an_error_is_one_line(linc, tmp_path, arguments, named):
     assert named in line
 
 
-def test_help_imports_nothing_heavy(linc, shell_options):
-    imports = linc("--help", env=shell_options["env"] | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+def test_help_imports_nothing_heavy(shell_options):
+    shell_options["env"]["PYTHONPROFILEIMPORTTIME"] = "1"
+    imports = subprocess.run(
+        [LINC, "--help"], capture_output=True, check=True, **shell_options
+    ).stderr
     assert "typer" in imports
     assert not re.search(r"\b(torch|numpy|sqlalchemy|fastapi)\b", imports)

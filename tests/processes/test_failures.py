@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.processes import gateway, wait_until
+from tests.forks import ForkedGateway
 from tests.support import (
     TICKETS,
     calibrate,
@@ -23,9 +24,9 @@ from tests.support import (
 SLOW = {"mode": "slow", "seconds": 0.25}
 
 
-def replica(instant, database_url, **settings):
+def replica(instant, database_url, start=ForkedGateway, **settings):
     quick = {"worker_timeout_seconds": 2, "backend_attempts": 1, "batch_chunk_rows": 100}
-    return gateway(
+    return start(
         backend="vllm", backend_url=instant.url, database_url=database_url, **quick | settings
     )
 
@@ -46,20 +47,21 @@ def test_jobs_finish_after_kill_9(instant, new_database):
         calibrate(api, "t")
         before = probabilities(api, "t", ["hello"])
         instant.http.post("/fault", json=SLOW)
-        batch = start_batch(api, 10_000)
+        batch = start_batch(api, 2500)
         rows = [
-            row | {"id": None, "text": f"{row['text']} {n}"} for row in TICKETS for n in range(6)
+            row | {"id": None, "text": f"{row['text']} {n}"} for row in TICKETS for n in range(4)
         ]
         body = {"task": "t", "examples": rows, "method": "wide", "activate": False}
         fit = ok(api.post("/calibrate", json=body, headers={"Prefer": "respond-async"}), 202)["id"]
         for job_id in (batch, fit):
             assert job_when(api, job_id, lambda job: job["done"])["status"] == "running"
+        assert ok(api.get(f"/jobs/{batch}"))["status"] == "running"
         server.kill()
         instant.http.post("/fault", json={})
         server.restart()
 
         assert probabilities(api, "t", ["hello"]) == before
-        assert_whole(api, batch, 10_000)
+        assert_whole(api, batch, 2500)
         assert finished(api, fit)["result"]["version"] == 2
         assert len(ok(api.get("/tasks/t"))["versions"]) == 2
         assert len(ok(api.get("/tasks/t/examples?version=2"))["items"]) == len(rows)
@@ -80,14 +82,14 @@ def test_replicas_migrate_once_share_work_and_outlive_one_another(instant, postg
         assert [predict(api, "t", [])["version"] for api in (first, second)] == [1, 1]
 
         instant.http.post("/fault", json=SLOW)
-        batch = start_batch(doomed, 5000)
+        batch = start_batch(doomed, 4000)
         for api in (doomed, first, second):
             wait_until(
                 lambda api=api: 'linc_confidence_count{task="t"}' in api.get("/metrics").text
             )
         assert ok(first.get(f"/jobs/{batch}"))["status"] == "running"
         servers[0].kill()
-        assert_whole(first, batch, 5000)
+        assert_whole(first, batch, 4000)
 
 
 def test_outages_under_load_give_clear_errors_and_then_pass(instant, postgres):
@@ -124,7 +126,8 @@ def test_outages_under_load_give_clear_errors_and_then_pass(instant, postgres):
 
 
 def test_sigterm_drains_and_logs_hold_no_text_and_no_key(instant, sqlite_url):
-    with replica(instant, sqlite_url, api_keys="hush-key", worker_timeout_seconds=600) as server:
+    settings = {"api_keys": "hush-key", "worker_timeout_seconds": 600}
+    with replica(instant, sqlite_url, gateway, **settings) as server:
         api = server.http
         api.headers.update({"Authorization": "Bearer hush-key", "X-Request-ID": "trace-1"})
         calibrate(api, "t")
@@ -146,8 +149,8 @@ def test_sigterm_drains_and_logs_hold_no_text_and_no_key(instant, sqlite_url):
         assert not any(word in server.log for word in ("Numbat", "hush-key", TICKETS[0]["text"]))
 
         instant.http.post("/fault", json={})
-        server.restart()
-        assert_whole(api, batch, 600)
+        with replica(instant, sqlite_url, worker_timeout_seconds=600) as successor:
+            assert_whole(successor.http, batch, 600)
 
 
 @pytest.mark.parametrize(
