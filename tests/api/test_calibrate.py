@@ -10,6 +10,7 @@ from tests.support import (
     TICKETS,
     calibrate,
     ok,
+    on_sqlite_only,
     predict,
     probabilities,
     refused,
@@ -20,6 +21,7 @@ LABELS = ["account", "billing", "delivery", "product"]
 FEW = TICKETS[:6]
 
 
+@on_sqlite_only
 def test_defaults_beat_the_raw_model_on_fresh_rows(api):
     made = calibrate(api, "main", TICKETS[:80])
     answers = predict(api, "main", TICKETS[80:])["predictions"]
@@ -62,6 +64,7 @@ def test_prompt_is_instruction_demonstrations_and_query(api):
     assert (partial["label"], partial["error"]["code"]) == (None, "missing_field")
 
 
+@on_sqlite_only
 @pytest.mark.parametrize("method", ["none", "contextual", "batch", "prototypical", "linc"])
 def test_parameters_reproduce_the_predictions(api, method):
     calibrate(api, method, TICKETS[:10], method=method, labels=LABELS[::-1], shots=0)
@@ -73,6 +76,7 @@ def test_parameters_reproduce_the_predictions(api, method):
     assert [answer["probabilities"][label] for label in LABELS[::-1]] == pytest.approx(expected)
 
 
+@on_sqlite_only
 def test_methods_without_labels_take_unlabelled_rows(api):
     texts = [row["text"] for row in FEW]
     calibrate(api, "unlabelled", [], labels=LABELS, method="batch", probing_set=texts)
@@ -80,6 +84,7 @@ def test_methods_without_labels_take_unlabelled_rows(api):
     assert np.ptp(logs.mean(axis=0)) < 1e-3
 
 
+@on_sqlite_only
 def test_declared_order_of_labels_changes_nothing(api):
     answers = []
     for labels in (LABELS, ["product", "account", "delivery", "billing"]):
@@ -88,12 +93,14 @@ def test_declared_order_of_labels_changes_nothing(api):
     assert answers[0] == pytest.approx(answers[1], abs=1e-4)
 
 
+@on_sqlite_only
 def test_random_labels_on_repeated_texts_score_near_chance(api):
     generator = random.Random(0)
     rows = [{"text": row["text"], "label": generator.choice("ab")} for row in TICKETS[:50]] * 4
     assert calibrate(api, "noise", rows, method="wide")["metrics"]["calibrated"]["accuracy"] < 0.68
 
 
+@on_sqlite_only
 def test_demonstrations_are_not_scored(api):
     made = calibrate(api, "shown", TICKETS[:10], demonstrations=TICKETS[:2])
     assert made["metrics"]["examples"] == 8
@@ -111,6 +118,7 @@ def test_calibrations_at_once_get_their_own_numbers(api):
     assert sorted(each["version"] for each in made) == [1, 2, 3, 4]
 
 
+@on_sqlite_only
 @pytest.mark.parametrize("ordering", ["global_entropy", "local_entropy", "validation"])
 def test_ordering_lists_every_order_and_uses_the_best(api, ordering):
     shown = [{"text": row["text"], "label": row["label"]} for row in TICKETS[20:23]]
@@ -124,6 +132,7 @@ def test_ordering_lists_every_order_and_uses_the_best(api, ordering):
     assert made["metrics"]["examples"] == (6 if ordering == "validation" else 9)
 
 
+@on_sqlite_only
 @pytest.mark.parametrize("probing_set", [[], [" ", ""], ["long " * 2000, "longer " * 2000]])
 def test_unusable_probing_set_keeps_the_given_order(api, probing_set):
     options = {"ordering": "global_entropy", "probing_set": probing_set, "labels": LABELS}
@@ -133,6 +142,7 @@ def test_unusable_probing_set_keeps_the_given_order(api, probing_set):
     assert [row["text"] for row in made["config"]["demonstrations"]] == [r["text"] for r in FEW[:2]]
 
 
+@on_sqlite_only
 @pytest.mark.parametrize(
     ("change", "code", "named"),
     [

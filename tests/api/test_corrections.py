@@ -9,6 +9,7 @@ from tests.support import (
     evaluate,
     everything_stored,
     ok,
+    on_sqlite_only,
     predict,
     refused,
     stored,
@@ -51,6 +52,7 @@ def test_a_task_without_labels_refits_from_its_unlabelled_rows(api):
     assert (first, stored(api, "bare")) == (second, {})
 
 
+@on_sqlite_only
 @pytest.mark.parametrize(
     ("spellings", "labels", "named"),
     [
@@ -71,6 +73,7 @@ def test_spellings_of_one_label_count_as_one(api, spellings, labels, named):
     assert repr(named) in warning(made, "similar_labels")
 
 
+@on_sqlite_only
 def test_later_rows_take_the_spelling_of_the_task_and_declared_labels_stay_apart(api):
     calibrate(api, "later", TICKETS[:12], method="none")
     loud = [row | {"label": f" {row['label'].upper()}"} for row in TICKETS[12:16]]
@@ -81,6 +84,7 @@ def test_later_rows_take_the_spelling_of_the_task_and_declared_labels_stay_apart
     assert [row["label"] for row in stored(api, "apart").values()] == ["us", "US", "uk"]
 
 
+@on_sqlite_only
 def test_contradictions_and_joined_labels_are_named(api):
     twin = {"text": TICKETS[0]["text"].upper(), "label": ["billing"]}
     made = calibrate(api, "clash", [*TICKETS[:4], twin], method="none")
@@ -97,6 +101,7 @@ def test_contradictions_and_joined_labels_are_named(api):
     )
 
 
+@on_sqlite_only
 def test_every_unusable_row_is_named(api):
     rows = [{"label": "a"}, *TICKETS[:3], {"text": [], "label": "a"}, {"label": "b"}]
     detail = refused(

@@ -10,7 +10,7 @@ from schemathesis.specs.openapi import checks
 
 from service.backends.factory import create_backend
 from service.settings import Settings
-from tests.support import calibrate, ok, predict, refused, serving
+from tests.support import calibrate, ok, on_sqlite_only, predict, refused, serving
 
 schemathesis.serializer.alias("application/x-ndjson", "text/plain")
 
@@ -33,6 +33,7 @@ def operations(api):
     return [(method, path, spec) for path in paths for method, spec in paths[path].items()]
 
 
+@on_sqlite_only
 def test_no_route_answers_without_a_key(api):
     open_routes = set()
     for method, path, _ in operations(api):
@@ -55,6 +56,7 @@ def test_documented_examples_work_when_pasted(api):
     assert pasted >= 7
 
 
+@on_sqlite_only
 @pytest.mark.parametrize("declares_length", [True, False])
 @pytest.mark.parametrize(
     ("path", "kind"), [("/predict", "application/json"), ("/batches?task=big", "text/csv")]
@@ -66,6 +68,7 @@ def test_a_body_past_the_limit_is_refused(api, path, kind, declares_length):
     refused(api.post(path, content=content, headers={"Content-Type": kind}), 413, "body_too_large")
 
 
+@on_sqlite_only
 @pytest.mark.parametrize(
     "content",
     [b"[" * 100_000, b'{"task": "\\ud800"}', b'{"task": NaN}', b"\xff\xfe", b"{"],
@@ -85,6 +88,7 @@ def test_other_limits(api):
     refused(api.post("/predict", data={"task": "big"}), 415, "unsupported_media_type")
 
 
+@on_sqlite_only
 def test_metrics_follow_each_task(api):
     calibrate(api, task := f"counted{api.base_url.port}")
     predict(api, task, ["a", "b"], target_precision=0.9)

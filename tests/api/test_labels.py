@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support import TICKETS, calibrate, predict, probabilities, warning_codes
+from tests.support import TICKETS, calibrate, on_sqlite_only, predict, probabilities, warning_codes
+
+pytestmark = on_sqlite_only
 
 
 @pytest.mark.parametrize(

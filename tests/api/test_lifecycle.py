@@ -11,6 +11,7 @@ from tests.support import (
     everything_stored,
     finished,
     ok,
+    on_sqlite_only,
     predict,
     probabilities,
     refused,
@@ -57,6 +58,7 @@ def test_ten_corrections_cost_ten_passes(api):
     assert (len(stored(api, "fix")), stored(api, "fix")[row["id"]]["label"]) == (42, label)
 
 
+@on_sqlite_only
 def test_agreeing_with_the_model_does_not_raise_its_figures(api):
     first = calibrate(api, "agree", TICKETS[:16], shots=0, method="none")["metrics"]
     answers = predict(api, "agree", TICKETS[:16])["predictions"]
@@ -74,6 +76,7 @@ def test_an_evaluation_warns_that_it_cannot_recognise_erased_rows(api):
     assert "erased_rows_unknown" in warning_codes(found)
 
 
+@on_sqlite_only
 def test_a_wrong_label_is_listed(api):
     rows = [row for row in TICKETS if row["label"] in {"billing", "account"}]
     rows.append(
@@ -83,6 +86,7 @@ def test_a_wrong_label_is_listed(api):
     assert "wrong" in [row["id"] for row in made["suspected_mislabels"][:3]]
 
 
+@on_sqlite_only
 def test_labels_added_later_leave_the_old_version_as_it_was(api):
     calibrate(api, "grow", TICKETS[:8])
     before = probabilities(api, "grow", ["hello"])

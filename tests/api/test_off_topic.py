@@ -44,7 +44,7 @@ def test_off_topic_text_is_turned_away_from_the_tickets(backend, sqlite_url, mod
 def test_what_is_familiar_outlasts_a_rename_and_an_export(backend, sqlite_url):
     inputs = [*TICKETS[40:50], *OFF_TOPIC]
     with serving(backend, sqlite_url) as api:
-        calibrate(api, "first", TICKETS[:40], shots=0)
+        calibrate(api, "first", TICKETS[:40], shots=0, method="wide")
         ok(api.post("/tasks/t/import", content=api.get("/tasks/first/export").content))
         before = unfamiliar(api, inputs)
         assert sum(before[:10]) < sum(before[10:])
@@ -54,7 +54,7 @@ def test_what_is_familiar_outlasts_a_rename_and_an_export(backend, sqlite_url):
 
 def test_a_version_stored_without_labels_centres_goes_by_the_nearest_example(backend, sqlite_url):
     with serving(backend, sqlite_url) as api:
-        calibrate(api, "t", TICKETS[:16], shots=0)
+        calibrate(api, "t", TICKETS[:16], shots=0, method="wide")
         with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"))) as database, database:
             database.execute(
                 "UPDATE versions SET document = json_set(json_remove(document, "

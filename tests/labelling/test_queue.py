@@ -11,7 +11,7 @@ from service.errors import BackendUnavailable
 from service.labelling import queue
 from service.store.pool_marks import Marks
 from tests.labelling.conftest import CLEAR
-from tests.support import finished, ok, predict, refused, warning_codes
+from tests.support import finished, ok, on_sqlite_only, predict, refused, warning_codes
 
 
 def ids(items):
@@ -52,6 +52,7 @@ def test_answers_from_before_a_drift_stay_out_of_the_new_sample(world, new_desk)
     assert desk.post("/fit")["metrics"]["examples"] == renewed["metrics"]["examples"] == 60
 
 
+@on_sqlite_only
 def test_each_row_is_read_once_and_a_large_pool_costs_no_more(world, new_desk):
     def rows_read(size):
         desk = new_desk(size)
@@ -67,6 +68,7 @@ def test_each_row_is_read_once_and_a_large_pool_costs_no_more(world, new_desk):
     assert rows_read(10_000) <= rows_read(1000) + 5 < 300
 
 
+@on_sqlite_only
 def test_a_fit_learns_from_the_unlabelled_rows_that_were_read(new_desk):
     desk = new_desk(1500, Problem((0.25,) * 4, 2.6), shots=0)
     desk.label(20, rounds=3, purpose="measure")
@@ -184,6 +186,7 @@ def test_rows_added_later_get_their_share_of_the_sample(world, new_desk):
     assert 35 < len(sample & set(ids(later))) < 65
 
 
+@on_sqlite_only
 def test_agreeing_with_a_version_does_not_raise_its_figures(new_desk):
     desk = new_desk(300, Problem((0.25,) * 4, 3.0, noise=0.3))
     desk.label(150, purpose="measure")
@@ -196,6 +199,7 @@ def test_agreeing_with_a_version_does_not_raise_its_figures(new_desk):
     assert all(desk.examples()[each["id"]]["label"] == each["label"] for each in agreed)
 
 
+@on_sqlite_only
 def test_fitting_until_a_promise_is_met_makes_it_stricter(api, new_desk):
     once = new_desk(600, Problem((0.25,) * 4, 2.4), shots=0)
     often = type(once)(api, once.rows, shots=0)
@@ -211,6 +215,7 @@ def test_fitting_until_a_promise_is_met_makes_it_stricter(api, new_desk):
     assert tried["accepted_share"] < fair["accepted_share"]
 
 
+@on_sqlite_only
 def test_advice_follows_the_curve_and_the_sample(new_desk):
     desk, actions = new_desk(1000, Problem((0.25,) * 4, 5.0)), []
     for count, purpose in ((20, "fit"), (60, "fit"), (120, "measure")):

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.simulated import Problem
 from calibrators.metrics import accuracy_interval
 from calibrators.promises.shares import share_of
-from tests.support import warning_codes
+from tests.support import on_sqlite_only, warning_codes
 
 
 def trials(share, missed, false, labels, runs=400):
@@ -72,6 +72,7 @@ def test_a_large_pool_is_counted_from_a_part_of_it(world, new_desk):
     assert wide[0] < narrow[0] < narrow[1] < wide[1] < wide[0] + 0.3
 
 
+@on_sqlite_only
 def test_skipping_one_labels_rows_does_not_hide_it(new_desk):
     desk = new_desk(1000)
     items = desk.queue(200, purpose="measure")

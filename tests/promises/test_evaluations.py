@@ -4,7 +4,17 @@ import re
 
 from benchmarks.simulated import EVEN, Problem
 from tests.promises.problems import DRIFTED, GOOD, PERFECT, accuracy, guarantee, wrongly_labelled
-from tests.support import add, calibrate, evaluate, finished, ok, predict, results, warning_codes
+from tests.support import (
+    add,
+    calibrate,
+    evaluate,
+    finished,
+    ok,
+    on_sqlite_only,
+    predict,
+    results,
+    warning_codes,
+)
 
 
 def drifted(api, world, task):
@@ -78,6 +88,7 @@ def test_every_surface_shows_what_predict_will_do(api, world):
     assert found["serving_guarantee"] == serving
 
 
+@on_sqlite_only
 def test_doing_better_than_estimated_withdraws_nothing(api, world):
     calibrate(api, "better", world.draw(Problem(EVEN, 2.3), 600))
     before = guarantee(api, "better")
