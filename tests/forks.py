@@ -45,8 +45,8 @@ class Forked:
 
 
 class ForkedGateway(Server):
-    def __init__(self, **settings):
-        super().__init__(["serve", "--port"], **settings)
+    def __init__(self, *flags, **settings):
+        super().__init__(["serve", *flags, "--port"], **settings)
 
     def _start(self):
         files = [os.devnull, self._log.name, self._log.name]

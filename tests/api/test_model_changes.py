@@ -91,7 +91,7 @@ def test_a_written_input_is_used_even_if_no_label_follows(remote):
 
 def test_a_backend_that_fails_halfway_stores_nothing(remote, instant):
     instant.http.post("/fault", json={"mode": "garbage", "after": 2})
-    body = {"task": "t", "examples": TICKETS}
+    body = {"task": "t", "examples": TICKETS, "method": "wide"}
     refused(remote.post("/calibrate", json=body), 502, "backend_bad_reply")
     key = {"Idempotency-Key": "k"}
     refused(remote.post("/calibrate", json=body, headers=key), 502, "backend_bad_reply")
@@ -132,9 +132,8 @@ def test_bfloat16_is_no_false_alarm_but_a_missing_embedder_is_a_true_one(backend
     with serving(halved, sqlite_url) as api:
         assert predict(api, "t", ["a"])["predictions"][0]["label"]
     with serving(backend, sqlite_url, LocalEmbedder(EMBEDDER, "cpu")) as api:
-        assert (
-            calibrate(api, "t", TICKETS[:40], shots=0)["metrics"]["calibrated"]["accuracy"] > 0.75
-        )
+        made = calibrate(api, "t", TICKETS[:40], shots=0, method="wide")
+        assert made["metrics"]["calibrated"]["accuracy"] > 0.75
         features = ok(api.get("/tasks/t/versions/2/parameters"))["features"]
         assert sum(feature["kind"] == "embedding" for feature in features) == 384
     with serving(backend, sqlite_url) as api:

@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.processes import LINC, Server
 from service.backends.factory import create_backend
 from service.settings import Settings
+from tests.forks import ForkedGateway
 from tests.support import calibrate, ok, refused, serving
 
 FOREIGN = {"Host": "evil.example:8000", "Origin": "http://evil.example:8000"}
@@ -42,5 +42,5 @@ def test_scoped_keys_count_only_while_the_service_asks_for_a_key(remote, sqlite_
 
 def test_no_auth_serves_any_host(instant, sqlite_url):
     settings = {"backend": "vllm", "backend_url": instant.url, "database_url": sqlite_url}
-    with Server([LINC, "serve", "--no-auth", "--port"], **settings) as server:
+    with ForkedGateway("--no-auth", **settings) as server:
         ok(server.http.get("/tasks", headers=FOREIGN))

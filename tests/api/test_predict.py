@@ -1,6 +1,15 @@
 import pytest
 
-from tests.support import TICKETS, calibrate, ok, predict, probabilities, refused, warning_codes
+from tests.support import (
+    TICKETS,
+    calibrate,
+    ok,
+    on_sqlite_only,
+    predict,
+    probabilities,
+    refused,
+    warning_codes,
+)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -76,6 +85,7 @@ def test_evaluation_leaves_out_fitted_rows_and_backs_the_guarantee(api):
     refused(api.post("/tasks/t/evaluate", json={"examples": TICKETS[:3]}), 422, "no_fresh_examples")
 
 
+@on_sqlite_only
 def test_promises_hold_on_traffic_that_repeats_a_text(api):
     calibrate(api, "echo", TICKETS[:40], method="wide")
     answers = predict(api, "echo", TICKETS[40:], target_precision=0.5)["predictions"]

@@ -35,7 +35,7 @@ def rows_in(path):
 
 
 def test_rows_are_listed_corrected_added_and_erased(api, linc, tmp_path):
-    calibrate(api, "rows", TICKETS[:40], shots=0)
+    calibrate(api, "rows", TICKETS[:40], shots=0, method="wide")
     assert TICKETS[3]["text"][:20] in linc("examples rows").stdout
     assert "Against version 1: " in linc("correct rows r0 account").stdout
     assert stored(api, "rows")["r0"] == "account"
@@ -125,7 +125,7 @@ def test_figures_and_promises_are_those_of_the_service(api, linc, tmp_path):
 
 def test_files_carry_flags_cuts_probabilities_and_neighbours(api, linc, tmp_path):
     write_table(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS])
-    linc("calibrate rare a.csv --max-text-tokens 50")
+    linc("calibrate rare a.csv --max-text-tokens 50 --method wide")
     texts = ["hello", "word " * 200_000, ""]
     write_table(tmp_path / "in.csv", ["n", "text"], enumerate(texts))
     promise = "--positive-label billing --target-recall 0.99"

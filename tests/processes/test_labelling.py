@@ -11,7 +11,10 @@ from tests.processes.test_failures import SLOW, replica
 from tests.support import TICKETS, ok
 
 TRUTH = {f"{row['id']}-{copy}": row for row in TICKETS for copy in range(10)}
-POOL = {"inputs": [{"id": name, "text": f"{row['text']} {name}"} for name, row in TRUTH.items()]}
+POOL = {
+    "inputs": [{"id": name, "text": f"{row['text']} {name}"} for name, row in TRUTH.items()],
+    "method": "wide",
+}
 
 
 def label(api, count, **options):
