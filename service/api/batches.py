@@ -28,7 +28,7 @@ from service.serving.predict import UnreadableRow
 
 router = APIRouter(tags=["jobs"])
 
-LATER_OPTIONS = ("positive_label", "target_recall", "answer_with", "filename", "keep_file")
+NEWER_OPTIONS = ("positive_label", "target_recall", "answer_with", "sheet", "filename", "keep_file")
 BODY = {
     "required": True,
     "content": {
@@ -49,7 +49,8 @@ class FileOptions(FileReading, PredictOptions):
 
     def identity(self) -> bytes:
         """Newer options count only when set, so that a key from an earlier release matches."""
-        unset = {name for name in LATER_OPTIONS if getattr(self, name) in (None, False, "auto")}
+        fields = type(self).model_fields
+        unset = {name for name in NEWER_OPTIONS if getattr(self, name) == fields[name].default}
         return self.model_dump_json(exclude=unset).encode()
 
 

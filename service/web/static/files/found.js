@@ -7,9 +7,11 @@ import { numeric, table } from "../ui/table.js";
 
 const TAGS_SHOWN = 20, MOST_LABELS = 500;
 
+const spelled = (label) => String(label).trim();
+
 export function foundLabels(found, mayRename) {
   const counts = new Map();
-  for (const name of found.examples.flatMap((row) => row.label).map(String)) {
+  for (const name of found.examples.flatMap((row) => row.label).map(spelled)) {
     counts.set(name, (counts.get(name) ?? 0) + 1);
   }
   const ranked = [...counts].sort((a, b) => b[1] - a[1]);
@@ -19,7 +21,7 @@ export function foundLabels(found, mayRename) {
       h("input", { value: name, dir: "auto", maxlength: 200, "aria-label": `Name for ${name}` }),
     ]),
   );
-  const renamed = (name) => inputs.get(String(name))?.value.trim() || name;
+  const renamed = (name) => inputs.get(spelled(name))?.value.trim() || name;
   const names = [...inputs].map(([name, input]) => [word(name), input, number(counts.get(name))]);
   const shown = ranked.slice(0, TAGS_SHOWN).map(([name, rows]) =>
     h("span.tag", word(name), " ", h("span.note", number(rows)))

@@ -13,9 +13,11 @@ function shown(cell) {
 }
 
 export function rowsPreview(titles, rows) {
-  const columns = titles.map((title) => title || "(no title)");
+  // A table that does not start in a sheet's first column has empty ones before it.
+  const kept = (cells) => cells.filter((_, at) => titles[at] || rows.some((row) => row[at]));
+  const columns = kept(titles).map((title) => title || "(no title)");
   return h(
-    titles.length > MOST_COLUMNS ? "div.sheet.wide" : "div.sheet",
-    table("First rows", columns, rows.map((row) => row.map(shown)), { stacked: true }),
+    columns.length > MOST_COLUMNS ? "div.sheet.wide" : "div.sheet",
+    table("First rows", columns, rows.map((row) => kept(row).map(shown)), { stacked: true }),
   );
 }

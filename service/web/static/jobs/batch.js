@@ -7,7 +7,7 @@ import { rowsPreview } from "../files/rows.js";
 import { button, errorPlace, loadedLater } from "../ui/actions.js";
 import { confirmed } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
-import { count, number, when } from "../ui/format.js";
+import { count, number, percent, when } from "../ui/format.js";
 import { notice } from "../ui/notices.js";
 import { card, figure } from "../ui/parts.js";
 
@@ -31,7 +31,10 @@ function summary(job, rows) {
   }));
   const flagged = rows.filter((row) => row.flagged).length;
   const byStudent = rows.filter((row) => row.answered_by === "student").length;
+  const precision = job.result?.target_precision;
   return [
+    rows.some((row) => row.accepted) && precision &&
+    h("p", `The promise: at least ${percent(precision)} of the accepted rows are right.`),
     rows.length < job.done && h("p.note", `In the first ${count(rows.length, "row")}:`),
     h(
       "dl.figures",

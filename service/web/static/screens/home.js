@@ -15,6 +15,7 @@ function taskCard({ task, versions, pool_rows: poolRows }) {
   const facts = [
     active && `Version ${active.version}`,
     active && count(active.label_count, "label"),
+    active?.student_share > 0 && `Student answers ${percent(active.student_share)}`,
     poolRows !== null && `${count(poolRows, "row")} in the pool`,
   ];
   const rows = active && count(active.examples, active.drifted ? "fresh row" : "example");

@@ -36,7 +36,12 @@ export function versionList({ task, versions, active_version: inUse }) {
         { href: taskAddress(task, "report", { version: each.version }) },
         `Version ${each.version}`,
       ),
-      h("div.tags", doubts(each)),
+      " ",
+      h(
+        "div.tags",
+        doubts(each),
+        each.student_share > 0 && badge("plain", `Student answers ${percent(each.student_share)}`),
+      ),
     ],
     when(each.created_at),
     number(each.examples),
