@@ -3,11 +3,13 @@
 from pydantic import BaseModel, Field
 
 from linc.schemas.calibration import Metrics
+from linc.schemas.common import Notice
 from linc.schemas.prediction import Confusion, Guarantee
 
 
 class PrecisionPromise(Guarantee):
     target_precision: float
+    warnings: list[Notice]
 
 
 class PrecisionPoint(BaseModel):

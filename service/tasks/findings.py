@@ -33,9 +33,11 @@ def findings_of(context: Context, cached: CachedVersion) -> Findings:
 
 def _promise(cached: CachedVersion, target: float) -> PrecisionPromise:
     options = PredictOptions(task=cached.task, target_precision=target)
-    guarantee = terms_for(cached.version, standing_of(cached), options).guarantee
-    assert guarantee
-    return PrecisionPromise(target_precision=target, **dict(guarantee))
+    terms = terms_for(cached.version, standing_of(cached), options)
+    assert terms.guarantee
+    return PrecisionPromise(
+        target_precision=target, warnings=terms.warnings, **dict(terms.guarantee)
+    )
 
 
 def _disputed(context: Context, cached: CachedVersion) -> list[DisputedRow]:

@@ -138,7 +138,8 @@ def test_findings_agree_with_predictions(api):
     metrics = found["metrics"]
     for promise in found["promises"]:
         target = promise.pop("target_precision")
-        assert promise == predict(api, "tickets", [], target_precision=target)["guarantee"]
+        served = predict(api, "tickets", [], target_precision=target)
+        assert promise == served["guarantee"] | {"warnings": served["warnings"]}
     accuracy = pytest.approx(metrics["calibrated"]["accuracy"], abs=0.01)  # that one is weighted
     assert found["curve"][-1] == {"share": 1, "precision": accuracy}
     sizes = [group["rows"] for group in found["reliability"]]

@@ -209,6 +209,31 @@ def test_the_calls_to_copy_work(visitor, api):
         assert "billing" in done.stdout or "delivery" in done.stdout, done.stderr
 
 
+def test_flagging_a_label_and_making_a_student(visitor, api):
+    calibrate(api, "fast", clear_rows(70))
+    new = clear_rows(120, start=100)
+    file = as_csv([["text"], *([row["text"]] for row in new)])
+    visitor.open("tasks/fast/use")
+    visitor.text("Make a student from a file").click()
+    visitor.choose_file("pile.csv", file, place=1)
+    visitor.press("Make a student")
+    visitor.sees("Student's share")
+    share = ok(api.get("/tasks/fast/versions/2"))["student"]["share"]
+    assert (
+        f"<strong>{share:.0%}</strong> of the rows" in api.get("/tasks/fast/versions/2/report").text
+    )
+
+    visitor.follow("Use")
+    visitor.text("Or find the rows of one label").click()
+    visitor.field("Label to find").select_option("billing")
+    visitor.sees("of rows are flagged")
+    visitor.choose_file("pile.csv", file)
+    visitor.press("Label 120 rows")
+    found = visitor.download_csv()
+    assert {row["label"] for row in found if row["flagged"] == "true"} == {"billing"}
+    assert "student" in {row["answered_by"] for row in found}
+
+
 def test_signing_in_and_keys(visitor, api):
     calibrate(api, "keyed", clear_rows(20))
     visitor.open("tasks/keyed/report?version=1", key=None)
@@ -270,7 +295,7 @@ def test_compare_roll_back_export_delete_and_import(visitor, api):
     exported = visitor.download("Export the task")
     visitor.press("Delete the task")
     expect(visitor.page.get_by_role("button", name="Delete", exact=True)).to_be_disabled()
-    visitor.field("Type kept to confirm").fill("kept")
+    visitor.field("Type “kept” to confirm").fill("kept")
     visitor.press("Delete")
     visitor.text("Import a task").click()
     assert ok(api.get("/tasks"))["items"] == []

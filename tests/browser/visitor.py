@@ -53,9 +53,9 @@ class Visitor:
     def sees_no(self, text):
         expect(self.text(text)).to_have_count(0)
 
-    def choose_file(self, name, content):
+    def choose_file(self, name, content, place=0):
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
-        self.page.get_by_label("Drop a file").first.set_input_files(file)
+        self.page.get_by_label("Drop a file").nth(place).set_input_files(file)
 
     def download(self, name):
         with self.page.expect_download() as started:

@@ -1,6 +1,6 @@
 // Shows the screen that the address names.
 import { currentAddress, refresh } from "./addresses.js";
-import { get } from "./api/http.js";
+import { get, mayPass } from "./api/http.js";
 import { signOut } from "./api/session.js";
 import { showAccount } from "./screens/account.js";
 import { addScreen } from "./screens/add.js";
@@ -50,7 +50,7 @@ async function content(signal) {
   } catch (error) {
     if (signal.aborted) return null;
     if (error.status !== 401) {
-      const again = button("Try again", errorPlace(), refresh);
+      const again = mayPass(error) && button("Try again", errorPlace(), refresh);
       return [h("h1", "This cannot be shown"), errorNotice(error), h("div.actions", again, home())];
     }
     signOut();

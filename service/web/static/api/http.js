@@ -8,6 +8,9 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether the same request could succeed later. */
+export const mayPass = (error) => error.code === "unreachable" || error.status >= 500;
+
 const unreachable = () => new ApiError({ code: "unreachable", detail: "No answer came." });
 
 function refusal(status, text) {

@@ -15,6 +15,8 @@ const ROWS_SHOWN = 5, ROWS_COUNTED = 20_000;
 const OUTCOMES = [
   ["You labelled", "Your own answers are kept.", (row) => row.labelled_by === "person"],
   ["No label", "The error column says why.", (row) => row.error],
+  ["Flagged", "They may have the label that you look for. Read these.", (row) => row.flagged],
+  ["Not flagged", "Few of these have it.", (row) => row.flagged === false],
   ["Accepted", "The promise covers these.", (row) => row.accepted],
   ["Unfamiliar", "Unlike the examples. Read these.", (row) => row.reason === "unfamiliar_text"],
   ["Not accepted", "They have a label, but check it.", (row) => row.accepted === false],
@@ -29,7 +31,6 @@ function summary(job, rows) {
     share: length / rows.length,
     text: number(length),
   }));
-  const flagged = rows.filter((row) => row.flagged).length;
   const byStudent = rows.filter((row) => row.answered_by === "student").length;
   const precision = job.result?.target_precision;
   return [
@@ -40,7 +41,6 @@ function summary(job, rows) {
       "dl.figures",
       OUTCOMES.filter((each) => outcomes.has(each))
         .map((each) => figure(number(outcomes.get(each).length), each[0], each[1])),
-      flagged > 0 && figure(number(flagged), "Flagged", "They may have the label you look for."),
       byStudent > 0 && figure(number(byStudent), "By the student", "The model was not needed."),
     ),
     bars("Rows by label", tally),
@@ -78,7 +78,7 @@ async function labelledFile(job, signal) {
     const short = (cell) => Number.isFinite(cell) ? Number(cell.toFixed(3)) : cell;
     // Most columns that the service adds are empty or false in most rows.
     const used = titles.map((_, at) =>
-      rows.some((row) => row[at] || row[at] === 0) || /accepted$/.test(titles[at])
+      rows.some((row) => row[at] || row[at] === 0) || /(accepted|flagged)$/.test(titles[at])
     );
     const kept = (cells) => cells.filter((_, at) => used[at]);
     return [
@@ -100,7 +100,7 @@ async function labelledFile(job, signal) {
 export const batchResult = (job, lifetime) => [
   card(
     job.status === "succeeded" ? "Your labelled file" : "Your file, as far as it was labelled",
-    "All your columns, and then the label, its confidence and whether it was accepted.",
+    "All your columns, and then the label, its confidence and whether to trust it.",
     loadedLater(lifetime, "Loading…", (signal) => labelledFile(job, signal)),
   ),
   card(

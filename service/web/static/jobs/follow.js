@@ -1,5 +1,5 @@
 // Shows a job's progress until it ends. The job runs in the service, with or without this page.
-import { get, path, remove } from "../api/http.js";
+import { get, mayPass, path, remove } from "../api/http.js";
 import { button, errorPlace } from "../ui/actions.js";
 import { fill, h } from "../ui/dom.js";
 import { duration, number, percent } from "../ui/format.js";
@@ -66,7 +66,7 @@ export async function follow(job, place, signal) {
       job = await get(route, { signal });
       lost = false;
     } catch (error) {
-      lost = error.code === "unreachable" || error.status >= 500;
+      lost = mayPass(error);
       if (!lost) throw error;
     }
   }

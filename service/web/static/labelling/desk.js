@@ -19,6 +19,7 @@ export function desk(queue, signal, onChange) {
     "aria-live": "polite",
   });
   const hint = h("div.hint"), last = h("p.note", { role: "status" }), trouble = h("div.stack");
+  const ticks = h("p.note", { role: "status" });
   const toRow = () => text.focus({ preventScroll: true });
   const picker = labelPicker(queue, pick, toRow);
   const control = (name, onclick, kind = "plain") =>
@@ -32,6 +33,8 @@ export function desk(queue, signal, onChange) {
 
   function drawTicks() {
     picker.show(ticked, suggested());
+    // Among many labels, a ticked one may be out of sight.
+    fill(ticks, ticked.size > 0 && ["Ticked: ", tags([...ticked])]);
     agreeButton.textContent = !queue.multiLabel
       ? "Agree"
       : ticked.size
@@ -115,7 +118,7 @@ export function desk(queue, signal, onChange) {
     "/": () => picker.search.focus(),
   };
   const controls = h("div.actions", agreeButton, skipButton, undoButton, againButton, last);
-  fill(node, text, hint, picker.node, errors, controls, trouble, shortcuts(keys, signal));
+  fill(node, text, hint, picker.node, ticks, errors, controls, trouble, shortcuts(keys, signal));
   draw();
   return { node, takeUp: (row) => step(() => queue.takeUp(row)) };
 }

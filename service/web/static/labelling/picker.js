@@ -3,6 +3,7 @@ import { fill, h } from "../ui/dom.js";
 import { word } from "../ui/format.js";
 
 export const DIGITS = [..."1234567890"];
+const LONGEST_IN_A_GRID = 12;
 
 const folded = (text) =>
   text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
@@ -48,7 +49,11 @@ export function labelPicker(queue, onPick, onLeave) {
         value: name,
         "aria-pressed": queue.multiLabel && String(state.ticked.has(name)),
         "aria-keyshortcuts": key,
-        onclick: () => onPick(name),
+        onclick: (event) => {
+          // After a pointer, Enter should save the row and not press this button again.
+          if (event.detail) onLeave();
+          onPick(name);
+        },
       },
       key && h("kbd", { "aria-hidden": "true" }, key),
       word(name),
@@ -56,6 +61,11 @@ export function labelPicker(queue, onPick, onLeave) {
   }
 
   function draw() {
+    list.classList.toggle(
+      "compact",
+      queue.labels.length > DIGITS.length ||
+        queue.labels.some((name) => name.length > LONGEST_IN_A_GRID),
+    );
     const typed = search.value.trim(), focused = list.querySelector(":focus")?.value;
     if (!typed) fill(list, queue.labels.map((name, index) => labelButton(name, DIGITS[index])));
     else {

@@ -25,7 +25,7 @@ export function shortcuts(actions, signal) {
   const key = (name, does) => h("span", h("kbd", name), ` ${does}`);
   return h(
     "div.shortcuts.note",
-    choice(box, "Keys:"),
+    choice(box, "Shortcuts:"),
     key("1–9", "label"),
     key("/", "find"),
     key("Enter", "agree or save"),

@@ -5,20 +5,24 @@ import { h } from "../ui/dom.js";
 import { count, percent } from "../ui/format.js";
 import { bestPromise, isKept, usualPromise } from "./promise.js";
 
+const RANDOM = { rows: "measure" };
+
 function nextStep({ task, pool_rows: poolRows }, version, findings) {
   const usual = usualPromise(findings.promises), target = percent(usual.target_precision);
-  const use = ["Use it", taskAddress(task, "use")], add = ["Add rows", taskAddress(task, "add")];
-  const more = (query) => poolRows ? ["Label more rows", taskAddress(task, "label", query)] : add;
+  const use = ["Use it", taskAddress(task, "use")],
+    add = (query) => ["Add rows", taskAddress(task, "add", query)];
+  const more = (query) =>
+    poolRows ? ["Label more rows", taskAddress(task, "label", query)] : add(query);
   if (!version.active) {
     return ["This version is not in use.", ["See the versions", taskAddress(task, "versions")]];
   }
   if (version.warnings.some(({ code }) => code === "drifted")) {
-    return ["Next, label a random sample of today's rows, and add it.", add];
+    return ["Next, label a random sample of today's rows, and add it.", add(RANDOM)];
   }
   if (isKept(usual)) return [`Next, let it label ${poolRows ? "the pool" : "a file"}.`, use];
   if (usual.status === "too_few_examples") {
     const rows = count(usual.more_examples, "more random row");
-    return [`To try for ${target}, label about ${rows}.`, more({ rows: "measure" }), use];
+    return [`To try for ${target}, label about ${rows}.`, more(RANDOM), use];
   }
   const check = findings.disputed.length ? "check the disputed rows below, and " : "";
   return [`To reach ${target}, ${check}give it more examples.`, more(), use];
@@ -28,10 +32,11 @@ export function headline(task, version, findings) {
   const best = bestPromise(findings.promises), { tone, text } = version.verdict;
   const [next, first, second] = nextStep(task, version, findings);
   const sentence = isKept(best)
-    ? `It can label ${percent(best.accepted_share)} of your rows by itself, with at least ` +
+    ? `It can label about ${percent(best.accepted_share)} of your rows by itself, with at least ` +
       `${percent(best.target_precision)} of them right.`
     : "It cannot yet be trusted to label rows by itself.";
-  const shownTone = tone === "good" && !isKept(usualPromise(findings.promises)) ? "unsure" : tone;
+  const usual = usualPromise(findings.promises), isSound = isKept(usual) && !usual.warnings.length;
+  const shownTone = tone === "good" && !isSound ? "unsure" : tone;
   return h(
     `section.headline.${shownTone}`,
     h("div", h("h2", sentence), h("p", h("strong", next), " ", text)),

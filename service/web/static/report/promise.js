@@ -2,6 +2,7 @@
 import { fill, h } from "../ui/dom.js";
 import { field } from "../ui/fields.js";
 import { count, percent } from "../ui/format.js";
+import { warnings } from "../ui/notices.js";
 
 const USUAL_PRECISION = 0.95;
 
@@ -19,8 +20,9 @@ function terms(promise) {
   const target = percent(promise.target_precision);
   if (isKept(promise)) {
     return [
+      "About ",
       h("strong.value", percent(promise.accepted_share)),
-      ` of rows are accepted, and at least ${target} of those are right. A person checks the rest.`,
+      ` of rows are accepted, and at least ${target} of those are right. Any others are for a person to check.`,
     ];
   }
   return [
@@ -42,11 +44,13 @@ export function promiseSlider(task, version, promises, onchange = () => {}) {
   );
   const value = promises.indexOf(stored ?? bestPromise(promises));
   const slider = h("input", { type: "range", min: 0, max: promises.length - 1, value, oninput });
-  const wanted = h("strong"), sentence = h("p", { role: "status" });
+  const wanted = h("strong"), sentence = h("div.stack.tight", { role: "status" });
   const chosen = () => promises[slider.value];
   function show() {
     slider.ariaValueText = wanted.textContent = percent(chosen().target_precision);
-    fill(sentence, terms(chosen()));
+    // A drift has its place at the top of the task.
+    const doubts = chosen().warnings.filter(({ code }) => code !== "drifted");
+    fill(sentence, h("p", terms(chosen())), warnings(doubts));
   }
   function oninput() {
     sessionStorage.setItem(name, chosen().target_precision);

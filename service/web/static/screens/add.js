@@ -15,8 +15,9 @@ const USES = [
   ["evaluate", "Test the version in use on them"],
 ];
 
-function addForm(source, fields, { task: { task }, active }) {
-  const random = checkbox(), use = select(USES, "examples", showChoices);
+function addForm(source, fields, { task: { task }, active, query }) {
+  const random = checkbox({ checked: query.rows === "measure" }),
+    use = select(USES, "examples", showChoices);
   const randomChoice = choice(
     random,
     "They were picked at random",

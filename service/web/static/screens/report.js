@@ -15,6 +15,10 @@ import { card, folded } from "../ui/parts.js";
 import { remember } from "../addresses.js";
 import { noVersionYet } from "./task.js";
 
+// The headline tells of a drift, and the method `wide` does not depend on the labels' own mass.
+const matters = ({ code }, { method }) =>
+  code !== "drifted" && !(code === "low_label_mass" && method === "wide");
+
 function about(version, route) {
   const errors = errorPlace(), { comparison, parent } = version;
   const name = `${version.task}-${version.version}-report.html`;
@@ -49,7 +53,7 @@ export async function reportScreen(visit) {
   return [
     !version.active && h("p", h("strong", `This is version ${version.version}.`)),
     headline(task, version, findings),
-    warnings(version.warnings),
+    warnings(version.warnings.filter((each) => matters(each, version))),
     metrics && [
       figures(metrics, { multiLabel: version.config.multi_label, student: version.student }),
       trade(version, findings),

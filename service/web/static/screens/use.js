@@ -1,5 +1,5 @@
 // Putting the version in use to work.
-import { get, path, post } from "../api/http.js";
+import { everyItem, get, path, post } from "../api/http.js";
 import { may } from "../api/session.js";
 import { jobList } from "../jobs/list.js";
 import { promiseSlider } from "../report/promise.js";
@@ -7,6 +7,7 @@ import { card } from "../ui/parts.js";
 import { codeSamples } from "../use/code.js";
 import { labelFile } from "../use/file.js";
 import { usePool } from "../use/pool.js";
+import { rareLabel } from "../use/rare.js";
 import { makeStudent } from "../use/student.js";
 import { tryText } from "../use/try.js";
 import { noVersionYet } from "./task.js";
@@ -17,7 +18,8 @@ const PRECISIONS = [0.8, 0.9, 0.95, 0.99], JOBS_SHOWN = 6;
 function promisesByAsking(task, signal) {
   return Promise.all(PRECISIONS.map(async (precision) => {
     const body = { task, inputs: [], target_precision: precision };
-    return { ...(await post("predict", body, { signal })).guarantee, target_precision: precision };
+    const { guarantee, warnings } = await post("predict", body, { signal });
+    return { ...guarantee, warnings, target_precision: precision };
   }));
 }
 
@@ -26,11 +28,12 @@ export async function useScreen(visit) {
   if (!active) return noVersionYet(visit);
   const manages = may(access, "manage"),
     route = path`tasks/${task.task}/versions/${active.version}`;
-  const [promises, version, jobs] = await Promise.all([
+  const [promises, version, labels, jobs] = await Promise.all([
     manages
       ? get(`${route}/findings`, { signal }).then((found) => found.promises)
       : promisesByAsking(task.task, signal),
     manages && get(route, { signal }),
+    everyItem(`${route}/labels`, { signal }),
     get("jobs", { query: { limit: 1000 }, signal }),
   ]);
   const slider = promiseSlider(task.task, active.version, promises, () => {
@@ -39,13 +42,15 @@ export async function useScreen(visit) {
   });
   const precision = () => slider.chosen().target_precision;
   const trial = tryText(visit, precision), code = codeSamples(visit, precision);
+  const rare = rareLabel(visit, labels);
+  const targets = () => rare.targets() ?? { target_precision: precision() };
   const earlier = jobs.items
     .filter((job) => job.task === task.task && ["batch", "shares"].includes(job.kind));
   return [
-    card("The promise", null, slider.node),
+    card("The promise", null, slider.node, rare.node),
     trial.node,
-    manages && task.pool_rows > 0 && usePool(visit, precision),
-    labelFile(visit, precision),
+    manages && task.pool_rows > 0 && usePool(visit, targets),
+    labelFile(visit, targets),
     earlier.length > 0 && card("Earlier results", null, jobList(earlier.slice(0, JOBS_SHOWN))),
     manages && makeStudent(visit, version.student),
     code.node,

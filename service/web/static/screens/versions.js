@@ -27,7 +27,9 @@ function deleting({ task, versions, pool_rows: poolRows }) {
   const ask = (title, text) =>
     confirmed({ title, text: `${text} This cannot be undone.`, action: "Delete", typed: task });
   async function deleteTask() {
-    if (!await ask(`Delete ${task}?`, "Its versions, examples, pool and results all go.")) return;
+    if (
+      !await ask(`Delete the task “${task}”?`, "Its versions, examples, pool and results all go.")
+    ) return;
     await remove(path`tasks/${task}`);
     go("#/");
   }

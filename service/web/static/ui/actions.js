@@ -1,4 +1,5 @@
 // Buttons and forms that show when they are busy, and why they failed.
+import { mayPass } from "../api/http.js";
 import { fill, h } from "./dom.js";
 import { errorNotice, sending, waiting } from "./notices.js";
 
@@ -61,6 +62,7 @@ export function latestAnswer(lifetime) {
     const content = await work(signal, status).catch((error) =>
       signal.aborted || [
         errorNotice(error),
+        mayPass(error) &&
         h("div.actions", button("Try again", errorPlace(), () => show(busyText, work))),
       ]
     );

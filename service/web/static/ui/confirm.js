@@ -21,7 +21,7 @@ export function confirmed({ title, text, action, typed }) {
       h("p", text),
       typed &&
         field(
-          `Type ${typed} to confirm`,
+          `Type “${typed}” to confirm`,
           h("input", { autocomplete: "off", autocapitalize: "off", oninput }),
         ),
       h(

@@ -30,10 +30,16 @@ const INSTEAD = {
   too_few_labels: "It takes at least two different labels. Label some rows with another one.",
   no_examples: "There are no labelled rows to learn from yet.",
   invalid_export: "This is not a whole file that was exported from a task.",
+  language_read_poorly: "Much of the text is not in English, which this model reads best. " +
+    "Whoever runs this service can switch to a model for many languages.",
+  joined_labels: "Some labels look like several joined together. If a row can have several, " +
+    "make the task again, and say so under the label column.",
   drifted: "Fresh rows did worse than estimated, so the old figures no longer count. " +
     "Add newly labelled random rows.",
 };
 
+// An error can name thousands of rows.
+const MOST_CHARACTERS = 600;
 const FOR_DEVELOPERS = /`|(^|[ (])--[a-z]|\b(GET|POST|PUT|DELETE) \/|(^| )\/[a-z]|LINC_|\?\w+=/;
 
 export function inPlainWords({ code, detail }) {
@@ -43,5 +49,6 @@ export function inPlainWords({ code, detail }) {
     .replace(/\bexamples\[(\d+)\]/g, (_, index) => `example ${+index + 1}`)
     .split(/(?<=\.) (?=[A-Z`/])/)
     .filter((sentence, index) => index === 0 || !FOR_DEVELOPERS.test(sentence));
-  return kept.join(" ").replaceAll("`", "").replace(/\bmetrics\b/g, "figures");
+  const plain = kept.join(" ").replaceAll("`", "").replace(/\bmetrics\b/g, "figures");
+  return plain.length > MOST_CHARACTERS ? `${plain.slice(0, MOST_CHARACTERS)}…` : plain;
 }

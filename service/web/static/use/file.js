@@ -9,7 +9,7 @@ import { h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { card } from "../ui/parts.js";
 
-export function labelFile({ task, active, signal }, precision) {
+export function labelFile({ task, active, signal }, targets) {
   const chooser = fileChooser(signal, (source) => {
     const text = textColumns(source, active.fields);
     return form(text.node, `Label ${count(source.preview.rows, "row")}`, async (onProgress) => {
@@ -18,7 +18,7 @@ export function labelFile({ task, active, signal }, precision) {
         ...text.query(),
         task: task.task,
         version: active.version,
-        target_precision: precision(),
+        ...targets(),
         top_k: 1,
         keep_file: true,
       };

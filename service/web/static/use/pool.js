@@ -6,14 +6,14 @@ import { h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { card } from "../ui/parts.js";
 
-export function usePool({ task: { task, pool_rows: rows }, active }, precision) {
+export function usePool({ task: { task, pool_rows: rows }, active }, targets) {
   const errors = errorPlace();
   const start = (route, body) => async () => go(jobAddress(await startJob(route, body())));
   const batch = () => ({
     task,
     version: active.version,
     pool: true,
-    target_precision: precision(),
+    ...targets(),
     top_k: 1,
   });
   return card(

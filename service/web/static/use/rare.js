@@ -1,0 +1,49 @@
+// Another kind of promise: to miss few rows of one label.
+import { post } from "../api/http.js";
+import { latestAnswer } from "../ui/actions.js";
+import { h } from "../ui/dom.js";
+import { field, select } from "../ui/fields.js";
+import { count, percent, tags } from "../ui/format.js";
+import { notice } from "../ui/notices.js";
+import { folded } from "../ui/parts.js";
+
+const RECALL = 0.9;
+
+function terms(label, promise) {
+  if (promise.status === "met") {
+    const share = h("strong", `About ${percent(promise.flagged_share)} of rows are flagged.`);
+    return notice(
+      "good",
+      share,
+      ` They hold at least ${percent(RECALL)} of the rows of `,
+      tags(label),
+    );
+  }
+  const more = promise.more_examples > 0 &&
+    ` It takes ${count(promise.more_examples, "more random example")} of it.`;
+  return notice(
+    "unsure",
+    h("strong", "Every row is flagged, as this cannot be promised yet."),
+    more,
+  );
+}
+
+/** `targets` gives a batch's options, or null while no label is chosen. */
+export function rareLabel({ task: { task }, active, signal }, labels) {
+  const answer = latestAnswer(signal), label = select([["", "None"], ...labels], "", onchange);
+  const targets = () => label.value ? { positive_label: label.value, target_recall: RECALL } : null;
+  function onchange() {
+    if (!label.value) return answer.clear();
+    answer.show("Working it out…", async (signal) => {
+      const body = { task, version: active.version, inputs: [], ...targets() };
+      return terms(label.value, (await post("predict", body, { signal })).recall_guarantee);
+    });
+  }
+  const hint =
+    "Files and the pool then get the column flagged, for the rows to read, in place of accepted.";
+  const node = folded(
+    "Or find the rows of one label, and miss few",
+    field("Label to find", label, hint),
+  );
+  return { node: [node, answer.node], targets };
+}
