@@ -16,7 +16,7 @@ expect.set_options(timeout=60_000)
 def browser():
     program = shutil.which("chromium") or missing("Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="module")
@@ -29,14 +29,21 @@ def api(instant_process, tmp_path_factory):
         yield client
 
 
+@pytest.fixture(scope="module")
+def phone(browser, api):
+    """One tab for all the tests, since opening one costs more than most of them."""
+    page = browser.new_page(viewport={"width": 375, "height": 700}, reduced_motion="reduce")
+    page.set_default_timeout(60_000)
+    return Visitor(page, f"{api.base_url}{ROOT_PATH}/")
+
+
 @pytest.fixture
-def visitor(browser, api, instant):
-    """On a phone, at an installation with no tasks."""
-    context = browser.new_context(viewport={"width": 375, "height": 700})
-    context.set_default_timeout(60_000)
-    visitor = Visitor(context.new_page(), f"{api.base_url}{ROOT_PATH}/")
-    yield visitor
-    context.close()
+def visitor(phone, api, instant):
+    """Signed out, at an installation with no tasks."""
+    yield phone
+    if phone.page.url.startswith(phone.url):
+        phone.page.evaluate("sessionStorage.clear(); location.hash = '/left'")
     for task in ok(api.get("/tasks"))["items"]:
         ok(api.delete(f"/tasks/{task['task']}"), 204)
-    assert visitor.faults == []
+    faults, phone.faults = phone.faults, []
+    assert faults == []

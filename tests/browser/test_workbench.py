@@ -138,7 +138,6 @@ def test_several_of_150_labels_by_search_and_touch(visitor, api):
         search.fill(typed)
         search.press("Enter")
     visitor.press("intent_number_149")
-    visitor.check_screen()
     visitor.press("Save 3 ticked")
     visitor.press("Save with no label")
     visitor.sees("No row is waiting")

@@ -7,6 +7,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 KEY, ROOT_PATH = "key", "/linc"
+VIOLATIONS = """axe.run({ resultTypes: ["violations"] }).then(({ violations }) =>
+    violations.map(({ help, nodes }) => `${help}: ${nodes[0].html}`))"""
 
 
 class Visitor:
@@ -70,8 +72,9 @@ class Visitor:
         expect(self.page.locator(".waiting")).to_have_count(0)
         self.page.emulate_media(color_scheme=scheme)
         assert self.page.evaluate("document.documentElement.scrollWidth") <= 375
-        found = Axe().run(self.page)
-        assert not found.violations_count, found.generate_report()
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(Axe().axe_script)
+        assert self.page.evaluate(VIOLATIONS) == []
 
 
 def as_csv(rows, delimiter=",", encoding="utf-8"):
