@@ -7,7 +7,7 @@ import { rowsPreview } from "../files/rows.js";
 import { button, errorPlace, loadedLater } from "../ui/actions.js";
 import { confirmed } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
-import { count, number, percent, when } from "../ui/format.js";
+import { chance, count, number, percent, when } from "../ui/format.js";
 import { notice } from "../ui/notices.js";
 import { card, figure } from "../ui/parts.js";
 
@@ -75,7 +75,8 @@ async function labelledFile(job, signal) {
   try {
     const options = { query: { ...query, format: "ndjson" }, signal };
     const [titles, ...rows] = await firstLines(route, ROWS_SHOWN + 1, options);
-    const short = (cell) => Number.isFinite(cell) ? Number(cell.toFixed(3)) : cell;
+    const confidence = titles.findLastIndex((title) => title.endsWith("confidence"));
+    const short = (cell, at) => at === confidence && Number.isFinite(cell) ? chance(cell) : cell;
     // Most columns that the service adds are empty or false in most rows.
     const used = titles.map((_, at) =>
       rows.some((row) => row[at] || row[at] === 0) || /(accepted|flagged)$/.test(titles[at])

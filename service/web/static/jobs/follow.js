@@ -11,20 +11,21 @@ const FIRST_PAUSE = 150, LONGEST_PAUSE = 1000;
 /** Gives the seconds left, from the pace since the job last started, resumed or began a stage. */
 function pace() {
   let first, last;
-  return ({ done, total, paused_by: paused }) => {
+  return ({ status, done, total, paused_by: paused }) => {
     const now = { done, total, time: performance.now() };
-    if (paused || done < last?.done || total !== last?.total) first = null;
-    // The time of a step is known only for one that was seen to happen.
-    else if (done > last.done) first ??= now;
+    if (paused || status === "queued" || done < last?.done || total !== last?.total) first = null;
+    // The time of a step is known only where its beginning was seen.
+    if (!paused && status === "running" && (!done || done > last?.done)) first ??= now;
     if (done !== last?.done || total !== last.total) last = now;
-    if (!first || last.done === first.done) return null;
-    return (total - done) * (last.time - first.time) / (last.done - first.done) / 1000;
+    if (!first || last.done <= first.done) return null;
+    const needed = (total - done) * (last.time - first.time) / (last.done - first.done);
+    return (needed - (now.time - last.time)) / 1000;
   };
 }
 
 function progressText(job, seconds) {
   if (job.status === "queued") return "Waiting for its turn…";
-  if (!job.done) return "Starting…";
+  if (!job.done && job.kind !== "batch") return "Starting…";
   if (job.done >= job.total) return "Finishing…";
   const far = job.kind === "batch"
     ? `${number(job.done)} of ${number(job.total)} rows`

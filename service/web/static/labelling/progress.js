@@ -3,7 +3,7 @@ import { get, path } from "../api/http.js";
 import { bars } from "../charts/bars.js";
 import { percentAxis, plot } from "../charts/plot.js";
 import { fill, h } from "../ui/dom.js";
-import { count, number, percent } from "../ui/format.js";
+import { between, count, number, percent } from "../ui/format.js";
 import { errorNotice, notice, waiting, warnings } from "../ui/notices.js";
 
 const ADVICE = {
@@ -38,9 +38,8 @@ function learningCurve(curve) {
     ]),
     h(
       "p.note",
-      `About ${
-        percent(last.accuracy)
-      } right so far. The band shows how far off that may be. Once the curve is flat, more labels add little.`,
+      `Its accuracy is now about ${between(last.interval)}, as the band shows. ` +
+        "Once the curve is flat and the band narrow, more labels add little.",
     ),
   ];
 }

@@ -3,17 +3,23 @@ import { h } from "../ui/dom.js";
 import { between, number, percent } from "../ui/format.js";
 import { figure } from "../ui/parts.js";
 
-export function figures(metrics, { multiLabel = false, student = null } = {}) {
+// Beyond this, one number would mislead: six right out of six is not 100%.
+const WIDEST_INTERVAL = 0.25;
+
+export function figures(metrics, { multiLabel = false, student = null, hasPool = false } = {}) {
   const { accuracy, accuracy_interval: interval } = metrics.calibrated;
   const right = multiLabel ? "Rows with all their labels right" : "Rows that it gets right";
+  const tested = hasPool ? "Only random rows count, each" : "Each was";
   const isFresh = metrics.estimated_by === "held_out";
   return h(
     "dl.figures",
-    figure(
-      percent(accuracy),
-      "Accuracy",
-      `${right}. On rows like these, expect ${between(interval)}.`,
-    ),
+    interval[1] - interval[0] > WIDEST_INTERVAL
+      ? figure(between(interval), "Accuracy", `${right}. More examples would narrow it down.`)
+      : figure(
+        percent(accuracy),
+        "Accuracy",
+        `${right}. On rows like these, expect ${between(interval)}.`,
+      ),
     figure(
       percent(metrics.majority_accuracy),
       "Guessing",
@@ -22,7 +28,7 @@ export function figures(metrics, { multiLabel = false, student = null } = {}) {
     figure(
       number(metrics.examples),
       isFresh ? "Fresh rows" : "Examples tested",
-      isFresh ? "It had seen none of them." : "Each was tested without its label being known.",
+      isFresh ? "It had seen none of them." : `${tested} tested with its label hidden.`,
     ),
     multiLabel &&
       figure(

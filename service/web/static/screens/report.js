@@ -55,7 +55,11 @@ export async function reportScreen(visit) {
     headline(task, version, findings),
     warnings(version.warnings.filter((each) => matters(each, version))),
     metrics && [
-      figures(metrics, { multiLabel: version.config.multi_label, student: version.student }),
+      figures(metrics, {
+        multiLabel: version.config.multi_label,
+        student: version.student,
+        hasPool: task.pool_rows > 0,
+      }),
       trade(version, findings),
       h("div.columns.even", byLabel(metrics), confusions(findings.confusions)),
       disputedRows(version, findings.disputed),

@@ -39,7 +39,13 @@ export const inTask = (screens) => async (visit) => {
     ),
     h("nav.tabs", { "aria-label": "Task" }, open.map(link)),
     open.includes(tab)
-      ? loadedLater(signal, "Loading…", async () => await screens[tab]({ ...visit, task, active }))
+      ? loadedLater(
+        signal,
+        tab === "label"
+          ? "Picking the rows to label. The first time, this takes a moment…"
+          : "Loading…",
+        async () => await screens[tab]({ ...visit, task, active }),
+      )
       : empty("Not with this key", "Your key does not open this part of the task."),
   ];
 };
