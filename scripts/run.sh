@@ -30,7 +30,7 @@ authorization=
 [[ -z $LINC_API_KEY ]] || authorization=' -H "Authorization: Bearer $LINC_API_KEY"'
 cat <<TEXT
 
-The service runs at $LINC_URL until you press Ctrl-C. In another terminal, try:
+The service runs until you press Ctrl-C. Open $LINC_URL in a browser, or try in another terminal:
 
 curl $LINC_URL/predict$authorization -H 'Content-Type: application/json' -d '{"task": "example", "inputs": ["I was billed twice."]}'
 
