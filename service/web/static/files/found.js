@@ -35,9 +35,8 @@ export function foundLabels(found, mayRename) {
     h("div.tags", shown, counts.size > TAGS_SHOWN && "…"),
     found.unlabelled > 0 && notice(
       "plain",
-      `${
-        count(found.unlabelled, "row")
-      } without a label. The whole file goes into the pool, so that you can get it back with the gaps filled.`,
+      `${count(found.unlabelled, "row")} without a label. `,
+      "The whole file goes into the pool, so that you can get it back with the gaps filled.",
     ),
     counts.size > found.examples.length / 2 &&
       notice("unsure", "Most labels occur only once or twice. Is this the right column?"),

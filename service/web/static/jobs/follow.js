@@ -31,9 +31,8 @@ function progressText(job, seconds) {
     ? `${number(job.done)} of ${number(job.total)} rows`
     : `${percent(job.done / job.total)} read`;
   if (job.paused_by) return `${far} · paused`;
-  return `${far} · ${
-    seconds === null ? "working out the time left" : `about ${duration(seconds)} left`
-  }`;
+  if (seconds === null) return `${far} · working out the time left`;
+  return `${far} · about ${duration(seconds)} left`;
 }
 
 const pauseText = (cause) =>

@@ -25,13 +25,12 @@ function terms(promise) {
       ` of rows are accepted, and at least ${target} of those are right. Any others are for a person to check.`,
     ];
   }
+  const more = count(promise.more_examples, "more random example");
   return [
     h("strong.value", "None"),
     " of the rows are accepted. ",
     promise.status === "too_few_examples"
-      ? `To promise ${target}, it takes about ${
-        count(promise.more_examples, "more random example")
-      }.`
+      ? `To promise ${target}, it takes about ${more}.`
       : `The examples do not show that it reaches ${target}.`,
   ];
 }

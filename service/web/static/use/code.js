@@ -15,14 +15,14 @@ function curl(body, needsKey) {
   ].filter(Boolean).join(" \\\n  ");
 }
 
-const python = ({ task, inputs, target_precision: precision }) =>
-  `from linc import Client
+function python({ task, inputs, target_precision: precision }) {
+  const [url, name, rows] = [ROOT.href.slice(0, -1), task, inputs].map((x) => JSON.stringify(x));
+  return `from linc import Client
 
-with Client(${JSON.stringify(ROOT.href.slice(0, -1))}) as client:
-    answer = client.predict(${JSON.stringify(task)}, ${
-    JSON.stringify(inputs)
-  }, target_precision=${precision})
+with Client(${url}) as client:
+    answer = client.predict(${name}, ${rows}, target_precision=${precision})
     print(answer.predictions[0].label, answer.predictions[0].accepted)`;
+}
 
 export function codeSamples({ task, active, access }, precision) {
   const place = h("div.stack"), errors = errorPlace();

@@ -17,9 +17,8 @@ function standing({ share, agreement }) {
   return notice(
     "good",
     h("strong", `This version's student answers ${percent(share)} of the rows.`),
-    ` The student and the model together give the model's own label ${
-      percent(agreement)
-    } of the time.`,
+    " The student and the model together give the model's own label ",
+    `${percent(agreement)} of the time.`,
   );
 }
 

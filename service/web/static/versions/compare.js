@@ -31,9 +31,8 @@ function shown(found, { from, to }, fields) {
     notice(
       tone,
       h("strong", `Version ${to} is ${verdict} version ${from}.`),
-      ` On the same ${count(found.examples, "row")}, it fixes ${number(found.fixed)} and breaks ${
-        number(found.broken)
-      }.`,
+      ` On the same ${count(found.examples, "row")}, `,
+      `it fixes ${number(found.fixed)} and breaks ${number(found.broken)}.`,
     ),
     rows.length > 0 && table("Changes", columns, rows, { stacked: true, most: 5 }),
   ];
