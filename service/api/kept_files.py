@@ -56,12 +56,12 @@ async def labelled_file(
 
 
 def _columns(terms: dict[str, Any]) -> PredictionColumns:
-    fields = ["label", "confidence", *["accepted", "reason"] * bool(terms["guarantee"]), "error"]
+    """With several labels a row, `label` is left out: a reader would take it for the answer."""
+    fields = ["labels" if terms["multi_label"] else "label", "confidence"]
+    fields += [*["accepted", "reason"] * bool(terms["guarantee"]), "error"]
     flagging, student = bool(terms["recall_guarantee"]), bool(terms.get("student"))
-    return PredictionColumns(
-        fields
-        + fields_after_error(multi_label=terms["multi_label"], flagging=flagging, student=student)
-    )
+    later = fields_after_error(multi_label=False, flagging=flagging, student=student)
+    return PredictionColumns(fields + later)
 
 
 async def _lines(

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import openpyxl
 import pytest
@@ -119,6 +120,16 @@ def test_a_kept_file_comes_back_with_its_labels(api, monkeypatch):
     ok(api.delete(f"/jobs/{job}/file"), 204)
     refused(api.get(f"/jobs/{job}/file"), 404, "no_kept_file")
     assert api.get(f"/jobs/{job}/results").text.count("\n") == 4
+
+
+@on_sqlite_only
+def test_a_kept_file_gets_all_of_a_rows_labels(api):
+    calibrate(api, "several", [row | {"label": [row["label"], "any"]} for row in TICKETS[:16]])
+    job = kept_batch(api, "several")
+    late, *_ = csv.DictReader(io.StringIO(api.get(f"/jobs/{job}/file").text))
+    (expected,) = predict(api, "several", [late["Body"]])["predictions"]
+    assert (json.loads(late["labels"]), "predicted_label" in late) == (expected["labels"], False)
+    ok(api.delete("/tasks/several"), 204)
 
 
 def test_a_file_is_kept_only_when_asked_and_goes_with_its_task(api):

@@ -128,7 +128,7 @@ def test_from_an_unlabelled_file_to_a_download(visitor, api):
     assert sum(row["labelled_by"] == "person" for row in found) == 30
 
 
-def test_several_of_150_labels_by_search_and_touch(visitor, api):
+def test_several_of_150_labels_by_search(visitor, api):
     labels = [f"intent_number_{number}" for number in range(150)]
     pool = {"inputs": ["one", "two"], "labels": labels, "multi_label": True}
     ok(api.post("/tasks/many/pool", json=pool))
@@ -139,6 +139,11 @@ def test_several_of_150_labels_by_search_and_touch(visitor, api):
         search.press("Enter")
     visitor.press("intent_number_149")
     visitor.press("Save 3 ticked")
+    visitor.sees("Last row saved")
+    visitor.press("Sign out")  # which gives the other row back
+    (other,) = wait_until(lambda: ok(api.post("/tasks/many/queue", json={}))["items"])
+    ok(api.delete(f"/tasks/many/answers/{other['id']}"), 204)
+    visitor.open("tasks/many")
     visitor.press("Save with no label")
     visitor.sees("No row is waiting")
     answers = sorted(row["label"] for row in ok(api.get("/tasks/many/pool"))["items"])

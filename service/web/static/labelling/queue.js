@@ -1,5 +1,6 @@
 // The rows that this visitor holds, and the answers that can be undone.
 import { path, post, remove } from "../api/http.js";
+import { storedKey } from "../api/session.js";
 
 // Few, because the queue picks better rows after every few answers.
 const ROWS_AT_ONCE = 5;
@@ -15,6 +16,7 @@ export class Queue {
   #options;
   #lifetime;
   #fetching = null;
+  #key = storedKey(); // rows are given back after a sign-out too
 
   constructor(task, options, lifetime) {
     [this.#task, this.#options, this.#lifetime] = [task, options, lifetime];
@@ -82,7 +84,8 @@ export class Queue {
   /** Or nobody would get these rows until their hold ran out. */
   #giveBack() {
     for (const row of this.rows.splice(0)) {
-      remove(this.#answerTo(row), { query: { keep_answer: true }, keepalive: true }).catch(
+      const options = { query: { keep_answer: true }, key: this.#key, keepalive: true };
+      remove(this.#answerTo(row), options).catch(
         () => {},
       );
     }

@@ -24,8 +24,8 @@ function nextStep({ task, pool_rows: poolRows }, version, findings) {
     const rows = count(usual.more_examples, "more random row");
     return [`To try for ${target}, label about ${rows}.`, more(RANDOM), use];
   }
-  const check = findings.disputed.length ? "check the disputed rows below, and " : "";
-  return [`To reach ${target}, ${check}give it more examples.`, more(), use];
+  const check = findings.disputed.length ? ", and check the disputed rows below" : "";
+  return [`To get closer to ${target}, give it more examples${check}.`, more(), use];
 }
 
 export function headline(task, version, findings) {
