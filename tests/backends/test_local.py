@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import cache
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ TINY = {
     "hidden_size": 32,
     "num_hidden_layers": 2,
     "num_attention_heads": 4,
-    "vocab_size": 50257,
+    "vocab_size": 1000,
     "initializer_range": 0.2,
     "pad_token_id": 0,
 }
@@ -45,11 +46,27 @@ FAMILIES = {
 }
 PREFIX = "Text: one two three\nLabel: a\n\nText: "
 QUERIES = ["short\nLabel:", "", "a much longer text, " * 14 + "\nLabel:", "other words\nLabel:"]
+OPENINGS = ["how do I pay", "where is", "how do I pay my", "how"]
 WANTED = [Wanted((5, 900, 7)), Wanted((11,), (5,)), Wanted((12, 13), (5, 11))]
 
 
 def load(folder):
     return LocalBackend(str(folder), device="cpu", dtype="float32", cached_prefixes=1)
+
+
+@cache
+def tiny_tokenizer():
+    """GPT-2's, knowing only these tests' words: its whole vocabulary is slow to save and load."""
+    numbers = "".join(f" {number}" for number in range(20))
+    words = [PREFIX, *(PREFIX + text for text in QUERIES + OPENINGS), f" bill{numbers}"]
+    tokenizer = AutoTokenizer.from_pretrained(MODEL).train_new_from_iterator(
+        words, TINY["vocab_size"]
+    )
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        single="<|endoftext|> $A", special_tokens=[("<|endoftext|>", tokenizer.bos_token_id)]
+    )
+    tokenizer.pad_token = tokenizer.eos_token
+    return tokenizer
 
 
 def save_tiny(folder, family):
@@ -61,12 +78,7 @@ def save_tiny(folder, family):
         if weight.ndim == 1 and ("norm" in name or "bias" in name):
             weight.data += 0.1 * torch.randn_like(weight)
     model.save_pretrained(folder)
-    tokenizer = AutoTokenizer.from_pretrained(MODEL)
-    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
-        single="<|endoftext|> $A", special_tokens=[("<|endoftext|>", 50256)]
-    )
-    tokenizer.pad_token = tokenizer.eos_token
-    tokenizer.save_pretrained(folder)
+    tiny_tokenizer().save_pretrained(folder)
     return model.eval(), AutoTokenizer.from_pretrained(folder)
 
 
@@ -120,9 +132,8 @@ def test_models_load_and_run_on_one_thread(tmp_path):
 def test_rows_that_open_alike_share_those_tokens(tmp_path, family):
     model, tokenizer = save_tiny(tmp_path, family)
     backend, passed = load(tmp_path), []
-    openings = ["how do I pay", "where is", "how do I pay my", "how"]
-    queries = [f"{opening} bill {number}" for number in range(20) for opening in openings]
-    queries += [*openings, "how"]  # one row twice, and rows that others continue
+    queries = [f"{opening} bill {number}" for number in range(20) for opening in OPENINGS]
+    queries += [*OPENINGS, "how"]  # one row twice, and rows that others continue
     expected = np.array([plain(model, tokenizer, PREFIX + query) for query in queries])
     asyncio.run(backend.read("", Prompts(PREFIX, ["warm up"]), WANTED))
     backend._model._model.get_input_embeddings().register_forward_pre_hook(
