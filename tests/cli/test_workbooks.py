@@ -6,7 +6,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import openpyxl
 import pytest
 
-from service.api.batches import XLSX
+from service.api.uploads import XLSX
 from service.errors import InvalidInput, TooLarge
 from tests.cli.test_files import read
 from tests.support import calibrate, finished, ok, refused, results, serving
