@@ -18,7 +18,8 @@ def main(task: str, count: int, purpose: str = "auto") -> None:
     answered = 0
     with Client() as client:
         while answered < count:
-            items = client.queue(task, min(ROWS_AT_ONCE, count - answered), purpose=purpose).items
+            wanted = min(ROWS_AT_ONCE, count - answered)
+            items = client.queue(task, wanted, purpose=purpose, wait=True).items
             if not items:
                 break
             if strangers := [item.id for item in items if item.id not in label_of]:
