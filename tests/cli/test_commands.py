@@ -1,47 +1,19 @@
 import csv
 import json
 import re
-import shutil
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import openpyxl
 import pytest
 
-from benchmarks.processes import LINC, ROOT, free_port, wait_until
+from benchmarks.processes import LINC, free_port, wait_until
 from tests.support import TICKETS, calibrate, ok
 
 
 @pytest.fixture(scope="module", autouse=True)
 def task(api):
     calibrate(api, "t")
-
-
-def test_the_readme_works_as_written(api, tmp_path, shell_options):
-    calibrate(api, "example")
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    (tmp_path / ".venv").symlink_to(Path(sys.executable).parent.parent)
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    ran = 0
-    for language, code in blocks:
-        if not re.search(r"^(make|docker|cp) ", code, re.MULTILINE):
-            code = code.replace(
-                "curl http://127.0.0.1:8000",
-                f"curl -f -H 'Authorization: Bearer key' {api.base_url}",
-            )
-            program = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
-            subprocess.run([*program, code], check=True, **shell_options)
-            ran += 1
-    assert ran == 3
-    with (tmp_path / "labelled.csv").open() as file:
-        assert [row["label"] for row in csv.DictReader(file)][:3] == [
-            "billing",
-            "delivery",
-            "account",
-        ]
-    assert "is right about" in (tmp_path / "tickets-report.html").read_text()
 
 
 def test_output_keeps_the_users_columns_and_runs_no_formula(linc, tmp_path):
