@@ -1,6 +1,6 @@
 """From a teacher to a student; and from each fold's teacher to a student that can be tested."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -75,3 +75,14 @@ def rebuild(gates: Sequence[Gate], rows: Features, targets: Floats) -> Student:
     """From its stored rows, so that a row which has been erased leaves no trace in it."""
     kernels = Kernels(rows)
     return Student(tuple(Stage(gate, kernels.regression(gate.reads, targets)) for gate in gates))
+
+
+def rebuild_without(
+    gates: Sequence[Gate], rows: Features, targets: Floats, parts: Iterable[Flags]
+) -> Iterator[Student]:
+    """For each part of the rows in turn, the student as it would be without them."""
+    kernels = Kernels(rows)
+    for part in parts:
+        yield Student(
+            tuple(Stage(gate, kernels.without(gate.reads, targets, part)[0]) for gate in gates)
+        )

@@ -1,11 +1,13 @@
 """Tests a frozen version on fresh labelled rows."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 
+from calibrators.arrays import Flags
 from calibrators.evidence import Evidence, difference_p_value
 from calibrators.novelty import Novelty
 from calibrators.readings import Readings
@@ -59,11 +61,14 @@ async def evaluate(
     read = await reader.read_all(plan, fields, list(fresh), progress)
     warnings += truncation_warnings(read.truncated)
     novelty = await context.nearby.novelty(cached)
-    student = (await context.students.of(cached)).student if cached.version.student else None
+    students: Iterable[tuple[Flags, Student]] = ()
+    if cached.version.student:
+        ready = await context.students.of(cached)
+        students = context.students.strangers_to(cached, ready.student, rows)
 
     cached = await context.cache.load(task, cached.number)  # with any evaluation made meanwhile
     evaluation, outcomes, fell = await asyncio.to_thread(
-        _score, cached, request, rows, read.rows, novelty, student, reader.usage
+        _score, cached, request, rows, read.rows, novelty, students, reader.usage
     )
     evaluation.warnings[:0] = warnings
     await asyncio.to_thread(
@@ -120,7 +125,7 @@ def _score(
     rows: list[Row],
     read: Readings,
     novelty: Novelty | None,
-    student: Student | None,
+    students: Iterable[tuple[Flags, Student]],
     usage: Usage,
 ) -> tuple[Evaluation, str, bool]:
     """The answer, the outcomes to store, and whether they fell short of the estimate."""
@@ -132,11 +137,11 @@ def _score(
         np.array([int(row.digest[:15], 16) for row in rows]),  # to know a text that comes again
     )
     exact = Outcomes(version.labels, version.multi_label, evidence)
-    if student:
-        features = features_of(version.plan, rows, read.embedding)
-        alone, evidence = (
-            student.answer(features, alone=way).over(evidence) for way in (True, False)
-        )
+    if version.student:
+        features, alone = features_of(version.plan, rows, read.embedding), evidence
+        for group, student in students:
+            alone = student.answer(features[group], alone=True).over(alone, group)
+            evidence = student.answer(features[group], alone=False).over(evidence, group)
         ways = {"model": exact, "student": replace(exact, evidence=alone)}
         exact = replace(exact, evidence=evidence, ways=ways)
     metrics = metrics_of(exact, "held_out", before_calibration(evidence, read))

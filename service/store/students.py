@@ -51,7 +51,9 @@ class StudentStore:
         with self._engine.connect() as connection:
             return connection.scalar(query) or 0
 
-    def numbers(self, task: str, version: int) -> Sequence[bytes]:
-        query = select(student_rows.c.numbers).where(_of_version(task, version))
+    def numbers(self, task: str, version: int) -> dict[str, bytes]:
+        """By each row's digest."""
+        query = select(*student_rows.c["digest", "numbers"]).where(_of_version(task, version))
         with self._engine.connect() as connection:
-            return connection.scalars(query.order_by(student_rows.c.number)).all()
+            found = connection.execute(query.order_by(student_rows.c.number))
+            return {row.digest: row.numbers for row in found}

@@ -1,7 +1,7 @@
 """Versions' students, ready to answer."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,7 +13,7 @@ from calibrators.ngrams import plain_text
 from calibrators.students.features import Features, from_columns, sparse_ngrams
 from calibrators.students.regression import FURTHER_OUTPUTS
 from calibrators.students.student import Student
-from calibrators.students.teaching import rebuild
+from calibrators.students.teaching import rebuild, rebuild_without
 from service.reading.plan import ReadingPlan
 from service.reading.rows import Row, truth_matrix
 from service.store.members import Role
@@ -24,6 +24,8 @@ from service.versions.document import Version
 from service.versions.history import member_rows
 
 CACHED_BYTES = 512 * 1024 * 1024
+# An evaluation does without one such part of a student's rows at a time.
+PARTS = 10
 
 
 def features_of(plan: ReadingPlan, rows: Sequence[Row], embedding: Floats) -> Features:
@@ -78,13 +80,33 @@ class Students:
                     self._ready[key] = await asyncio.to_thread(self._build, cached)
         return self._ready[key][1]
 
+    def strangers_to(
+        self, cached: CachedVersion, student: Student, rows: Sequence[Row]
+    ) -> Iterator[tuple[Flags, Student]]:
+        """Groups of `rows`, each with the student as it would be had it not learned them.
+
+        On its own rows a student repeats its teacher, which says nothing of new rows. It blocks.
+        """
+        version, packed = cached.version, self._store.numbers(cached.task, cached.number)
+        assert version.student
+        part_of = {digest: place % PARTS for place, digest in enumerate(packed)}
+        parts = np.array([part_of.get(row.digest, -1) for row in rows])
+        if (parts < 0).any():
+            yield parts < 0, student
+        if used := np.unique(parts[parts >= 0]).tolist():
+            asked = {row.digest for row in rows}
+            own = np.array([part if digest in asked else -1 for digest, part in part_of.items()])
+            stored = unpack(version, [*packed.values()])
+            others = rebuild_without(version.student.gates, *stored, (own == n for n in used))
+            yield from zip((parts == n for n in used), others, strict=True)
+
     def _outdated(self, key: tuple[str, int], count: int) -> bool:
         return key not in self._ready or self._ready[key][0] > count
 
     def _build(self, cached: CachedVersion) -> tuple[int, ReadyStudent]:
         version, packed = cached.version, self._store.numbers(cached.task, cached.number)
         assert version.student
-        student = rebuild(version.student.gates, *unpack(version, packed))
+        student = rebuild(version.student.gates, *unpack(version, [*packed.values()]))
         current = cached.members.having(Role.CURRENT)
         rows = member_rows(self._rows, cached.task, cached.members, current)
         rows = [row for row in rows if not row.erased]

@@ -1,0 +1,27 @@
+"""A student's figures are its own, and come from rows that it has not learned."""
+
+import pytest
+
+from benchmarks.simulated import Problem, World
+from tests.students.conftest import CLEAR, distill
+from tests.support import calibrate, evaluate, ok, on_sqlite_only, predict, warning_codes
+
+pytestmark = on_sqlite_only
+
+
+def mute(world, count):
+    """Rows that the model can label and a student cannot."""
+    return World.draw(world, CLEAR, count)
+
+
+def terms(api, task, way):
+    return predict(api, task, [], answer_with=way, target_precision=0.7)
+
+
+def test_a_student_is_not_evaluated_on_what_it_was_taught(api, world):
+    calibrate(api, "taught", mute(world, 60))
+    distill(api, "taught", pile := mute(world, 150))
+    evaluate(api, "taught", pile)
+    promise = terms(api, "taught", "student")["guarantee"]
+    assert (promise["basis"], promise["status"]) == ("held_out", "unattainable")
+    assert terms(api, "taught", "model")["guarantee"]["status"] == "met"
