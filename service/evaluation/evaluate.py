@@ -143,7 +143,12 @@ def _score(
             alone = student.answer(features[group], alone=True).over(alone, group)
             evidence = student.answer(features[group], alone=False).over(evidence, group)
         ways = {"model": exact, "student": replace(exact, evidence=alone)}
-        exact = replace(exact, evidence=evidence, ways=ways)
+        fallen = [
+            way
+            for way, each in ways.items()
+            if history.estimate and has_fallen(history.estimate.way(way).evidence, each.evidence)
+        ]
+        exact = replace(exact, evidence=evidence, ways=ways, fallen_ways=fallen)
     metrics = metrics_of(exact, "held_out", before_calibration(evidence, read))
     stored = Outcomes.load(document := exact.dump())
 

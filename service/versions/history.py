@@ -25,9 +25,11 @@ class History:
     evaluations: list[PastEvaluation]  # oldest first; of other versions too, after a drift
 
     def way(self, answer_with: str) -> "History":
-        evaluations = [
-            replace(each, outcomes=each.outcomes.way(answer_with)) for each in self.evaluations
-        ]
+        def in_that_way(each: PastEvaluation) -> PastEvaluation:
+            alone = each.version == self.version and answer_with in each.outcomes.fallen_ways
+            return replace(each, fell=each.fell or alone, outcomes=each.outcomes.way(answer_with))
+
+        evaluations = [*map(in_that_way, self.evaluations)]
         return History(self.version, self.estimate and self.estimate.way(answer_with), evaluations)
 
 

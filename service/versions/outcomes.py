@@ -46,6 +46,7 @@ class _Stored(BaseModel):
     raw: RawOutcomes | None
     looks: list[int] = []
     ways: dict[str, str] = {}
+    fallen_ways: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Outcomes:
     looks: list[int] = field(default_factory=list)  # its size at earlier fits of a growing pool
     # With a student these outcomes are of the two together, and `ways` has those of each alone.
     ways: Mapping[str, "Outcomes"] = field(default_factory=dict)
+    fallen_ways: list[str] = field(default_factory=list)  # in an evaluation, below their estimates
 
     def way(self, answer_with: str) -> "Outcomes":
         return self.ways.get(answer_with, self)
@@ -76,6 +78,7 @@ class Outcomes:
             raw=self.raw,
             looks=self.looks,
             ways={name: each.dump() for name, each in self.ways.items()},
+            fallen_ways=self.fallen_ways,
             **{name: getattr(evidence, name) for name in copied},
         ).model_dump_json()
 
@@ -98,7 +101,13 @@ class Outcomes:
         )
         ways = {name: cls.load(each) for name, each in stored.ways.items()}
         return cls(
-            stored.labels, stored.multi_label, evidence, stored.raw, True, stored.looks, ways
+            stored.labels,
+            stored.multi_label,
+            evidence,
+            stored.raw,
+            looks=stored.looks,
+            ways=ways,
+            fallen_ways=stored.fallen_ways,
         )
 
     def under(self, labels: Sequence[str], renames: Mapping[str, str]) -> Evidence:

@@ -25,3 +25,13 @@ def test_a_student_is_not_evaluated_on_what_it_was_taught(api, world):
     promise = terms(api, "taught", "student")["guarantee"]
     assert (promise["basis"], promise["status"]) == ("held_out", "unattainable")
     assert terms(api, "taught", "model")["guarantee"]["status"] == "met"
+
+
+def test_a_student_alone_can_drift_while_the_model_makes_up_for_it(api, world, task):
+    assert distill(api, task, world.draw(CLEAR, 100))["student"]["accuracy_alone"] > 0.8
+    assert not evaluate(api, task, mute(world, 60))["drift"]["drifted"]
+    alone = terms(api, task, "student")
+    assert "drifted" in warning_codes(alone)
+    assert alone["calibration"]["accuracy"] < 0.5
+    for way in ("auto", "model"):
+        assert "drifted" not in warning_codes(terms(api, task, way))
