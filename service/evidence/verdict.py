@@ -31,7 +31,8 @@ def current_metrics(cached: CachedVersion, way: AnswerWith = "auto") -> Metrics 
     if way not in known:
         estimate = cached.history.estimate
         if fall := standing_of(cached, way).fall:
-            known[way] = metrics_of(fall.outcomes, "held_out")
+            borrowed = way == "student" and not standing_of(cached, way).fresh
+            known[way] = None if borrowed else metrics_of(fall.outcomes, "held_out")
         elif estimate and way in estimate.ways:
             known[way] = metrics_of(estimate.way(way), "cross_validation")
         else:
