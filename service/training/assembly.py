@@ -154,8 +154,9 @@ def _details(
     comparison = difference(parent.scored, found.scored) if parent else None
     if parent and comparison:
         warnings += worse_warnings(comparison, parent.number)
+    outcomes = found.scored.outcomes
     if parent and parent.fall:  # the old rows' estimate is known to flatter
-        metrics = metrics_of(parent.fall.outcomes, "held_out")
+        metrics, outcomes = metrics_of(parent.fall.outcomes, "held_out"), None
     return VersionDetails(
         method=fitted.fit.method,
         model=plan.model,
@@ -181,7 +182,7 @@ def _details(
         warnings=warnings,
         usage=made.usage,
         comparison=comparison,
-        student=taught and _student_summary(taught, found.scored.outcomes),
+        student=taught and _student_summary(taught, outcomes),
     )
 
 

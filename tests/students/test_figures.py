@@ -35,3 +35,13 @@ def test_a_student_alone_can_drift_while_the_model_makes_up_for_it(api, world, t
     assert alone["calibration"]["accuracy"] < 0.5
     for way in ("auto", "model"):
         assert "drifted" not in warning_codes(terms(api, task, way))
+
+
+def test_after_a_drift_a_new_student_has_no_figures_until_it_is_evaluated(api, world, task):
+    harder = Problem(CLEAR.shares, 1.5)
+    assert evaluate(api, task, world.draw(harder, 100))["drift"]["drifted"]
+    student = distill(api, task, world.draw(harder, 60))["student"]
+    assert (student["accuracy_alone"], student["model_accuracy"]) == (None, None)
+    assert terms(api, task, "student")["calibration"] is None
+    evaluate(api, task, world.draw(harder, 100))
+    assert terms(api, task, "student")["calibration"]["examples"] == 100
