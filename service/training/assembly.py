@@ -118,7 +118,8 @@ def _estimate(made: Ingredients, fitted: Fitted, taught: Taught | None) -> Estim
     draft, read, chose_order = made.draft, made.gathered.data.rows, made.search.labels_used
 
     def of(held_out: Evidence | None, way: AnswerWith) -> Estimate:
-        found = estimate(draft, made.parent, made.rows, held_out, read, chose_order, way)
+        of_model = None if way == "model" else fitted.held_out
+        found = estimate(draft, made.parent, made.rows, held_out, read, chose_order, way, of_model)
         return _changed(
             found, looks=[size for size in draft.looks if size < len(found.scored.rows)]
         )

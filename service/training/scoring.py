@@ -35,8 +35,12 @@ def estimate(
     read: Readings,
     chose_order: Collection[str],
     way: AnswerWith = "model",
+    of_model: Evidence | None = None,
 ) -> Estimate:
-    """`held_out` and `read` are for `rows`: the draft's, less the shown and the erased."""
+    """`held_out` and `read` are for `rows`: the draft's, less the shown and the erased.
+
+    Where a student has a part in `held_out`, `of_model` has the model's outcomes on those rows.
+    """
     counts = [row.plays(Role.SAMPLED) and row.digest not in chose_order for row in rows]
     if not (held_out and any(counts)):
         return Estimate(Scored([], None), None)
@@ -47,9 +51,8 @@ def estimate(
         then = parent.scored.outcomes.way(way).under(labels, parent.renames)
         evidence = _with_earlier_outcomes(draft, parent.scored.rows, then, scored, evidence)
         scored += [row for row in draft.rows if row.erased]
-        if way == "student":  # a carried outcome may be the model's, and vouches for no student
-            vouches = evidence.carried & evidence.correct
-            evidence = replace(evidence, familiar=evidence.familiar & ~vouches)
+        if of_model:
+            evidence = _with_stand_ins(evidence, of_model.correct[places])
 
     # Demonstrations are spread over the labels, so the rows that are left have too few rare ones.
     is_scored = set(map(id, scored))
@@ -65,6 +68,22 @@ def estimate(
     )
     metrics = metrics_of(outcomes, "cross_validation", raw)
     return Estimate(Scored([scored[index] for index in order], outcomes), metrics)
+
+
+def _with_stand_ins(evidence: Evidence, model_is_right: Flags) -> Evidence:
+    """A right answer to an erased row was not this student's, so it cannot vouch for it.
+
+    In its place, a living row that the model gets right is repeated: one with the same labels,
+    if there is any. The living rows come first in `evidence`.
+    """
+    living, order = len(model_is_right), np.arange(len(evidence))
+    for turn, row in enumerate(range(living, len(evidence))):
+        if evidence.correct[row]:
+            alike = (evidence.truth[:living] == evidence.truth[row]).all(axis=1)
+            fitness = 2 * alike + model_is_right
+            best = np.flatnonzero(fitness == fitness.max())
+            order[row] = best[turn % len(best)]
+    return evidence[order]
 
 
 def _strata(truth: Flags, multi_label: bool) -> Integers:

@@ -45,3 +45,15 @@ def test_after_a_drift_a_new_student_has_no_figures_until_it_is_evaluated(api, w
     assert terms(api, task, "student")["calibration"] is None
     evaluate(api, task, world.draw(harder, 100))
     assert terms(api, task, "student")["calibration"]["examples"] == 100
+
+
+def test_the_models_outcomes_on_erased_rows_do_not_vouch_for_a_student(api, world):
+    rows = world.random.permutation(mute(world, 140)).tolist()  # their numbers show
+    calibrate(api, "erased", examples := rows[:80], shots=0)
+    for row in examples[:40]:
+        ok(api.delete(f"/tasks/erased/examples/{row['id']}"), 204)
+    made = distill(api, "erased", rows[80:], agreement=0.01)
+    assert made["student"]["share"] > 0.9
+    assert made["student"]["model_accuracy"] > 0.85
+    assert made["student"]["accuracy_alone"] == pytest.approx(0.25, abs=0.15)
+    assert made["metrics"]["calibrated"]["accuracy"] < 0.45
