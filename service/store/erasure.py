@@ -37,8 +37,15 @@ def erase(
             raise unknown_version(task, version)
         named = [] if of_pool else connection.execute(events.where(label_events.c.id == name)).all()
         digests = digests_named(connection, pool, name) if pool and not version else set()
-        if not (named or digests or of_pool):
-            digests = _of_a_student(name, student_digests(connection, task, name, version))
+        by_student = [] if of_pool else student_digests(connection, task, name, version)
+        taught = set[str]().union(*by_student)
+        if version:
+            listed = {*members[version].events}
+            named = named if any(event.number in listed for event in named) else []
+        if taught and not (named or digests):
+            if taught not in by_student:
+                raise _ambiguous(name)
+            digests = taught
         if named or not digests:
             of_versions = _one_row(task, name, named, members[version] if version else None)
             if not digests <= of_versions:
@@ -59,16 +66,11 @@ def erase(
                 "version.",
             )
         _clear(connection, task, copies, showing)
-        erase_from_students(connection, task, digests)
+        # Where the id names an example too, a student can spare its row: it may be the one meant.
+        erase_from_students(connection, task, digests | taught)
         if pool:
             delete_texts(connection, task, map(hash_of, erase_from_pool(connection, pool, digests)))
     scrub(engine)
-
-
-def _of_a_student(name: str, digests: set[str]) -> set[str]:
-    if len(digests) > 1:
-        raise _ambiguous(name)
-    return digests
 
 
 def _ambiguous(name: str) -> Conflict:

@@ -1,5 +1,6 @@
 """The rows that students are made of, as numbers. A student keeps nothing else of a row."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -31,10 +32,16 @@ def delete_student(connection: Connection, task: str, version: int) -> None:
     connection.execute(delete(student_rows).where(_of_version(task, version)))
 
 
-def student_digests(connection: Connection, task: str, name: str, version: int | None) -> set[str]:
+def student_digests(
+    connection: Connection, task: str, name: str, version: int | None
+) -> list[set[str]]:
+    """For each student that has the id, the texts that it names."""
     within = _of_version(task, version) if version else student_rows.c.task == task
-    query = select(student_rows.c.digest).where(within, student_rows.c.id == name)
-    return set(connection.scalars(query))
+    query = select(*student_rows.c["version", "digest"]).where(within, student_rows.c.id == name)
+    found = defaultdict(set)
+    for number, digest in connection.execute(query):
+        found[number].add(digest)
+    return [*found.values()]
 
 
 def erase_from_students(connection: Connection, task: str, digests: Collection[str]) -> None:

@@ -6,7 +6,16 @@ from sqlalchemy import func, select
 from service.store.database import connect
 from service.store.tables import student_rows
 from tests.students.conftest import CLEAR, distill, share_by_student, unlabelled
-from tests.support import add, everything_stored, ok, on_sqlite_only, predict, refused, warning
+from tests.support import (
+    add,
+    calibrate,
+    everything_stored,
+    ok,
+    on_sqlite_only,
+    predict,
+    refused,
+    warning,
+)
 
 
 def rows_kept(api, task):
@@ -90,3 +99,14 @@ def test_a_pool_is_read_once_for_all_its_students(api, world, task):
     world.asked.clear()
     assert distill(api, task)["student"]["rows"] == 150
     assert not world.asked
+
+
+def test_an_id_is_erased_from_a_student_whatever_else_it_names(api, world, task):
+    """Two files may both number their rows from one, and a file may repeat an id."""
+    calibrate(api, task, examples := world.draw(CLEAR, 30), shots=0)
+    rows, shared = world.draw(CLEAR, 40), examples[0]["id"]
+    rows[0]["id"], rows[1]["id"], rows[2]["id"] = shared, "twice", "twice"
+    distill(api, task, rows)
+    for name, left in ((shared, 68), ("twice", 66)):
+        ok(api.delete(f"/tasks/{task}/examples/{name}"), 204)
+        assert rows_kept(api, task) == left
