@@ -92,7 +92,9 @@ async def _read(
     draft, parent, footing = await next_draft(context, task, AddExamplesRequest())
     made = await prepare(context, draft, parent, progress, early.reusable if early else None)
     most = STUDENT_ROWS if request.inputs is None else MOST_INPUTS_LEARNED
-    labelled = {row.digest for row in draft.rows if not row.plays(Role.UNLABELLED)}
+    # An example that has been erased since the early reading must not return as an unlabelled row.
+    examples = [*draft.rows, *(early.draft.rows if early else ())]
+    labelled = {row.digest for row in examples if not row.plays(Role.UNLABELLED)}
     offered = await rows_to_learn(context, task, request)
     rows = list(islice(_new_texts(offered, labelled), most))
     _check_enough(len(rows))

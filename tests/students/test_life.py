@@ -1,5 +1,7 @@
 """A student through corrections, erasure and a move to another task."""
 
+import asyncio
+
 import pytest
 from sqlalchemy import func, select
 
@@ -110,3 +112,20 @@ def test_an_id_is_erased_from_a_student_whatever_else_it_names(api, world, task)
     for name, left in ((shared, 68), ("twice", 66)):
         ok(api.delete(f"/tasks/{task}/examples/{name}"), 204)
         assert rows_kept(api, task) == left
+
+
+@on_sqlite_only
+def test_an_example_that_is_erased_during_a_distill_is_not_learned_from_the_pile(
+    api, world, task, monkeypatch
+):
+    calibrate(api, task, examples := world.draw(CLEAR, 30), shots=0)
+    pile, read = [examples[0], *world.draw(CLEAR, 40)], world.read
+
+    async def erasing(model, prompts, *others, **options):
+        if any(pile[1]["text"] in query for query in prompts.queries):
+            await asyncio.to_thread(api.delete, f"/tasks/{task}/examples/{pile[0]['id']}")
+        return await read(model, prompts, *others, **options)
+
+    monkeypatch.setattr(world, "read", erasing)
+    assert distill(api, task, pile)["student"]["rows"] == 40
+    assert rows_kept(api, task) == 69
