@@ -14,6 +14,7 @@ CLEAR = Problem(EVEN, 3.0)
 class WatchedWorld(WordyWorld):
     def reset(self):
         self.random.bit_generator.state = WordyWorld().random.bit_generator.state
+        self._readings.clear()  # a row's number is in its text, and must not depend on other tests
         self.asked, self.down = [], False
 
     async def read(self, model, prompts, wanted, *, normalised=True):

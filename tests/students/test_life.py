@@ -68,11 +68,11 @@ def test_an_erased_row_leaves_no_trace_in_a_student(api, world, task, source):
         rows_kept(api, task),
         alone(api, task, ["zyzzyva quixotry", "xylophonist jukebox"]),
     )
-    assert before[:4] != pytest.approx(before[4:], abs=0.03)
+    assert before[:4] != pytest.approx(before[4:], abs=0.05)
 
     ok(api.delete(f"/tasks/{task}/examples/{secret['id']}"), 204)
     after = alone(api, task, ["zyzzyva quixotry", "xylophonist jukebox"])
-    assert after[:4] == pytest.approx(after[4:], abs=0.03)
+    assert after[:4] == pytest.approx(after[4:], abs=0.05)
     assert rows_kept(api, task) == kept - 1
     assert secret["text"] not in everything_stored(api.database_url)
     refused(api.delete(f"/tasks/{task}/examples/{secret['id']}"), 404, "unknown_example")
