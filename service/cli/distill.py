@@ -77,11 +77,15 @@ def _sample(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return nsmallest(STUDENT_ROWS, rows, key=lambda _: chance.random())
 
 
-def suggest_a_student(task: str, table: Table, source: Path) -> None:
+def suggest_a_student(task: str, table: Table, source: Path, **reading: str | None) -> None:
+    """`reading` has the options with which `source` was opened."""
     if any(islice(table.records(), ROWS_WORTH_A_STUDENT, None)):
+        command = ["linc", "distill", task, str(source)]
+        for name, value in given(**reading).items():
+            command += [f"--{name.replace('_', '-')}", value]
         messages.print(
             f"This file is large enough for a student to pay. The model labels {STUDENT_ROWS:,} "
             "rows to teach it, and the rest then often go several times as fast. To make one, "
-            f"run: linc distill {task} {shlex.quote(str(source))}",
+            f"run: {shlex.join(command)}",
             soft_wrap=True,
         )

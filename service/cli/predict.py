@@ -96,8 +96,10 @@ def predict(
         column_of = columns_for(chosen.fields, text_column)
         table = _table(source, inputs, list(column_of.values()), encoding, sheet)
         counts: Counter[str] = Counter()
-        if source and chosen.student_share is None and not answer_with:
-            suggest_a_student(task, table, source)
+        if source and chosen.active and chosen.student_share is None and not answer_with:
+            suggest_a_student(
+                task, table, source, text_column=text_column, sheet=sheet, encoding=encoding
+            )
         identity = [sheet, encoding, _digest(table, source)]
         with predicted(client, table, identity, column_of, terms, options) as rows:
             rows = _counted(rows, counts)

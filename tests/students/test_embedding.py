@@ -51,7 +51,8 @@ def test_from_a_large_file_to_a_student_and_back(world, sqlite_url, tmp_path):
             return done
 
         calibrate(api, "t", world.draw(CLEAR, 60))
-        assert "linc distill t pile.csv" in linc("predict t -o out.csv").stderr
+        said = linc("predict t -o out.csv --target-precision 0.999").stderr
+        assert "linc distill t pile.csv --text-column body" in said
         student = json.loads(linc("distill t --json").stdout)["student"]
         assert "distill" not in linc("predict t -o out.csv").stderr
     with (tmp_path / "out.csv").open() as file:
