@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from linc.client import Client
-from linc.schemas.prediction import AnswerWith, Prediction
+from linc.schemas.prediction import AnswerWith, Prediction, Predictions
 from service.cli.distill import suggest_a_student
 from service.cli.files import Answered, check_output, predicted, write_predictions
 from service.cli.manage import chosen_version
@@ -82,6 +82,7 @@ def predict(
             top_k=None if as_json or probabilities or chosen.multi_label else 1,
         )
         terms = client.predict(task, [], **options)  # refuses a wrong option before any upload
+        said = _tell_terms(terms, positive_label)
         fields = ["label", "confidence", "entropy"]
         fields += ["accepted", "reason"] * bool(target_precision)
         fields += ["prediction_set"] * bool(coverage) + ["error"]
@@ -111,9 +112,7 @@ def predict(
                     for records, block in rows
                     for record, row in zip(records, block.rows(), strict=True)
                 ]
-    warn(notice.detail for notice in terms.warnings)
-    for sentence in describe_promises(terms.guarantee, terms.recall_guarantee, positive_label):
-        messages.print(sentence, soft_wrap=True)
+    _tell_terms(terms, positive_label, said)
     if not output and as_json:
         terms.predictions = [row for _, row in answered]
         print_json(terms.model_dump(exclude={"usage"}))
@@ -130,6 +129,21 @@ def predict(
         say(f"Wrote {counts['rows']} rows to {output}")
         if counts["by_student"]:
             messages.print(f"The student answered {counts['by_student'] / counts['rows']:.0%}.")
+
+
+def _tell_terms(
+    terms: Predictions, positive_label: str | None, said: list[str] | None = None
+) -> list[str]:
+    """Before the work, so that it can be called off. After it, only if they are not as `said`."""
+    warnings = [notice.detail for notice in terms.warnings]
+    promises = describe_promises(terms.guarantee, terms.recall_guarantee, positive_label)
+    if [*warnings, *promises] != said:
+        if said is not None:
+            messages.print("The rows were decided on the terms that the job began with.")
+        warn(warnings)
+        for sentence in promises:
+            messages.print(sentence, soft_wrap=True)
+    return [*warnings, *promises]
 
 
 def _digest(table: Table, source: Path | None) -> str:

@@ -53,6 +53,8 @@ def test_from_a_large_file_to_a_student_and_back(world, sqlite_url, tmp_path):
         calibrate(api, "t", world.draw(CLEAR, 60))
         said = linc("predict t -o out.csv --target-precision 0.999").stderr
         assert "linc distill t pile.csv --text-column body" in said
+        assert said.index("No row is accepted") < said.index("linc distill")  # before any work
+        assert said.count("No row is accepted") == 1
         student = json.loads(linc("distill t --json").stdout)["student"]
         assert "distill" not in linc("predict t -o out.csv").stderr
     with (tmp_path / "out.csv").open() as file:
