@@ -25,7 +25,7 @@ from service.serving.predict import UnreadableRow
 
 # A chunk is closed early at this size, so that long rows do not make it huge.
 CHUNK_CHARACTERS = 4_000_000
-MOST_CHUNK_ROWS = 20_000
+MOST_CHUNK_ROWS, MOST_CHUNK_PROBABILITIES = 20_000, 1_000_000
 FIRST_OPTIONS = {"task", "version", "top_k", "target_precision", "confidence_level", "coverage"}
 
 
@@ -78,8 +78,9 @@ async def submit_batch(
         settings, total = context.settings, 0
         # A chunk takes about as long with a student as without.
         rows = round(settings.batch_chunk_rows / min(cached.version.cost(options.answer_with), 1))
+        most = min(MOST_CHUNK_ROWS, MOST_CHUNK_PROBABILITIES // len(cached.version.labels))
         entries = (_entry(value, fields) for value in read_inputs(fields))
-        while chunk := _next_chunk(entries, min(rows, MOST_CHUNK_ROWS)):
+        while chunk := _next_chunk(entries, min(rows, most)):
             if total + len(chunk) > settings.max_batch_rows:
                 raise TooLarge(
                     "too_many_rows",

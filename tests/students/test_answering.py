@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pytest
 
@@ -131,6 +132,15 @@ def test_a_job_makes_it_and_a_batch_uses_it(api, world, task):
             assert [row[name] for row in results(api, batch["id"])] == [row[name] for row in direct]
     sheet = csv.DictReader(io.StringIO(api.get(f"/jobs/{batch['id']}/results?format=csv").text))
     assert [row["answered_by"] for row in sheet] == [*["student"] * 60, "", "student"]
+
+
+def test_a_chunk_holds_a_bounded_number_of_probabilities(api, world, task, monkeypatch):
+    monkeypatch.setattr("service.jobs.submit.MOST_CHUNK_PROBABILITIES", 4 * 30)
+    distill(api, task, rows := world.draw(CLEAR, 70))
+    options = {"task": task, "inputs": unlabelled(rows), "answer_with": "student"}
+    batch = finished(api, ok(api.post("/batches", json=options), 202)["id"])
+    blocks = api.get(f"/jobs/{batch['id']}/results?format=blocks").text.splitlines()
+    assert [json.loads(block)["count"] for block in blocks] == [30, 30, 10]
 
 
 def test_rows_that_will_not_do_are_refused_by_cause(api, world, task):
