@@ -84,7 +84,9 @@ async def _version_with_student(
         version, given = cached.version, [mark.labels or () for mark in answers.labelled]
         known = {label for labels in given for label in labels} <= {*version.labels}
         alike = version.multi_label or all(len(labels) == 1 for labels in given)
-        if version.student and version.student.share and known and alike:
+        # It has learned these random rows, and kept no guess from a fit without them.
+        unscored = cached.members.having(Role.CHOSE_ORDER | Role.OUTDATED)
+        if version.student and version.student.share and known and alike and not unscored:
             await context.model_check.ensure(cached)
             return cached
     return None

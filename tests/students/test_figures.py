@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.simulated import Problem, World
-from tests.students.conftest import CLEAR, distill
+from tests.students.conftest import CLEAR, distill, unlabelled
 from tests.support import calibrate, evaluate, ok, on_sqlite_only, predict, warning_codes
 
 pytestmark = on_sqlite_only
@@ -57,3 +57,21 @@ def test_the_models_outcomes_on_erased_rows_do_not_vouch_for_a_student(api, worl
     assert made["student"]["model_accuracy"] > 0.85
     assert made["student"]["accuracy_alone"] == pytest.approx(0.25, abs=0.15)
     assert made["metrics"]["calibrated"]["accuracy"] < 0.45
+
+
+def test_shares_do_not_use_a_version_that_has_no_fair_guess_for_some_random_rows(api, world, task):
+    rows = world.draw(Problem(CLEAR.shares, 1.5), 300)
+    ok(api.post(f"/tasks/{task}/pool", json={"inputs": unlabelled(rows)}))
+    truth = {row["id"]: row["label"] for row in rows}
+    items = ok(api.post(f"/tasks/{task}/queue", json={"count": 80, "purpose": "measure"}))["items"]
+    answers = [{"id": item["id"], "label": truth[item["id"]]} for item in items]
+    ok(api.post(f"/tasks/{task}/answers", json={"answers": answers}))
+    ok(api.post(f"/tasks/{task}/fit", json={"ordering": "validation", "shots": 2}))
+
+    def ends():
+        found = ok(api.post(f"/tasks/{task}/shares"))["shares"]
+        return [end for each in found for end in each["interval"]]
+
+    before = ends()
+    assert distill(api, task, agreement=0.5)["student"]["share"]
+    assert ends() == pytest.approx(before)
