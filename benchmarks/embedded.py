@@ -98,7 +98,8 @@ def embedded(
     settings = Settings.model_validate(
         {"model": model, "dtype": dtype, "embedding_model": embedder if embeds else None}
     )
-    embeddings = create_embedder(settings)
+    # What is cached must not depend on the processor, or on a text's neighbours in a batch.
+    embeddings = create_embedder(settings.model_copy(update={"dtype": "float32"} if cached else {}))
     if cached and embeddings:
         embeddings = CachedEmbedder(embeddings)
     backend = CachedBackend(model, dtype) if cached else create_backend(settings)

@@ -50,7 +50,7 @@ def create_embedder(settings: Settings) -> Embedder | None:
     with _loading(settings.embedding_model, "LINC_EMBEDDING_MODEL"):
         from service.backends.local.embedder import LocalEmbedder
 
-        return LocalEmbedder(settings.embedding_model, settings.device)
+        return LocalEmbedder(settings.embedding_model, settings.device, settings.dtype)
 
 
 def _server(settings: Settings, url: str, key: SecretStr | None, **wording: str) -> ModelServer:

@@ -10,6 +10,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 from transformers import AutoModel, AutoTokenizer
 
+from benchmarks.harness import EMBEDDER
 from service.backends.local.embedder import LocalEmbedder
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -58,3 +59,12 @@ def test_pooling_and_prefix_are_the_models_own(saved, tmp_path, name, pooling, p
     np.testing.assert_allclose(found, by_hand(pooling, prefix), atol=1e-5)
     np.testing.assert_allclose(plain, by_hand("mean", ""), atol=1e-5)
     assert asyncio.run(embedder.embed([])).shape == (0, 384)
+
+
+def test_a_rounded_embedder_agrees_and_leaves_the_first_release_s_readings_alone():
+    texts = ["Where is my parcel?", "I was billed twice for one order, and would like it back."]
+    exact, rounded = (LocalEmbedder(EMBEDDER, "cpu", dtype) for dtype in ("float32", "auto"))
+    first, second = (asyncio.run(each.embed(texts)) for each in (exact, rounded))
+    assert (first * second).sum(axis=1) == pytest.approx(1, abs=3e-4)
+    first, second = (asyncio.run(each.embed(texts, plain=True)) for each in (exact, rounded))
+    assert second == pytest.approx(first, abs=1e-6)

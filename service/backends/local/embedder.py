@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sentence_transformers import SentenceTransformer
 from transformers import AutoTokenizer
 
 from service.backends.local.device import load_on
+from service.backends.local.layers import has_fast_bfloat16
 from service.backends.local.thread import TORCH_THREAD
 from service.backends.prefixes import family_prefix
 
@@ -20,8 +22,10 @@ MAX_TOKENS = 512
 PLAIN_TOKENS = 256
 
 
-def _load(name: str, device: torch.device) -> Any:
-    options = {"dtype": torch.float32}
+def _load(name: str, device: torch.device, may_round: bool = False) -> Any:
+    """bfloat16 is about three times as fast, and moves a vector's cosine by a ten-thousandth."""
+    rounds = may_round and device.type == "cpu" and has_fast_bfloat16(device)
+    options = {"dtype": torch.bfloat16 if rounds else torch.float32}
     model: Any = SentenceTransformer(name, device=str(device), model_kwargs=options).eval()
     model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
     if model.tokenizer.pad_token is None:
@@ -37,9 +41,11 @@ def _prefix(model: Any, name: str) -> str:
 
 
 class LocalEmbedder:
-    def __init__(self, name: str, device: str) -> None:
+    def __init__(self, name: str, device: str, dtype: str = "float32") -> None:
         self.name = name
-        self._model = load_on(device, lambda chosen: _load(name, chosen))
+        self._model = load_on(
+            device, lambda chosen: _load(name, chosen, dtype in {"auto", "bfloat16"})
+        )
         self._prefix = _prefix(self._model, name)
         # The library may change its own tokenizer's case and padding.
         self._plain_tokenizer: Any = AutoTokenizer.from_pretrained(name)
@@ -62,17 +68,24 @@ class LocalEmbedder:
             texts,
             prompt=self._prefix,
             batch_size=TEXTS_PER_BATCH,
-            normalize_embeddings=True,
             show_progress_bar=False,
         )
-        return vectors
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+    @cached_property
+    def _unrounded(self) -> Any:
+        """Versions of the first release go on reading as they were fitted."""
+        encoder = self._model.transformers_model
+        if encoder.dtype == torch.float32:
+            return encoder
+        return _load(self.name, self._model.device).transformers_model
 
     @torch.inference_mode()
     def _embed_plainly(self, texts: list[str]) -> NDArray[np.float32]:
         inputs = self._plain_tokenizer(
             texts, padding=True, truncation=True, max_length=PLAIN_TOKENS, return_tensors="pt"
         ).to(self._model.device)
-        hidden = self._model.transformers_model(**inputs).last_hidden_state
+        hidden = self._unrounded(**inputs).last_hidden_state
         pooled = (hidden * inputs["attention_mask"][..., None]).sum(dim=1)
         return torch.nn.functional.normalize(pooled, dim=1).cpu().numpy()
 
