@@ -1,8 +1,9 @@
 """Accuracy against rows a second: a version, its students, and what people would use instead."""
 
-import json
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,62 +13,65 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.baselines import regression, word_and_character_counts
 from benchmarks.embedded import Embedded, embedded
-from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table, seconds, texts_of
+from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table, texts_of
 from service.backends.factory import create_backend, create_embedder
 from service.context import Context
 from service.settings import DEFAULT_LOCAL_MODEL, Settings
 
 SETS = {"pools/trec": 200, "pools/agnews": 200, "pools/banking77": 385, "paper/sst2": 200}
-UNLABELLED, HELD_OUT, WARM_UP = 2_000, 600, 32
-AGREEMENTS = (0.99, 0.95, 0.9)
+UNLABELLED, HELD_OUT, WARM_UP, ROWS_A_TURN = 2_000, 600, 32, 250
+AGREEMENTS = (0.95, 0.9)
 TARGET = 0.95
 COLUMNS = ("accuracy", "ECE", "reported", "by student", "accepted", "precision", "rows/s", "times")
 
 Line = dict[str, Any]
+Way = Callable[[Rows], Rows]  # from rows to their predictions
 
 
-def timed(answer: Callable[[Rows], Any], warm_up: Rows, rows: Rows) -> tuple[Any, float]:
-    """The answer, and the rows a second. No row is timed twice in a row, so no cache helps."""
-    answer(warm_up)
-    found = []
-    took = seconds(lambda: found.append(answer(rows)))
-    return found[0], len(rows) / took
+def in_turns(ways: dict[str, Way], warm_up: Rows, test: Rows) -> dict[str, Line]:
+    """A shared machine's speed wanders, so the ways take turns at parts of the rows."""
+    answers: dict[str, Rows] = {name: [] for name in ways}
+    took = dict.fromkeys(ways, 0.0)
+    for way in ways.values():
+        way(warm_up)
+    for start, name in product(range(0, len(test), ROWS_A_TURN), ways):
+        started = time.perf_counter()
+        answers[name] += ways[name](test[start : start + ROWS_A_TURN])
+        took[name] += time.perf_counter() - started
+    speeds = {n: {"rows/s": len(test) / took[n], "times": took["model"] / took[n]} for n in ways}
+    return {name: scored(answers[name], test) | speeds[name] for name in ways}
 
 
-def served(service: Embedded, warm_up: Rows, test: Rows, **options: Any) -> Line:
-    ask = partial(service.answer, target_precision=TARGET, top_k=1, **options)
-    answer, rate = timed(ask, warm_up, test)
-    predictions = answer["predictions"]
+def scored(predictions: Rows, test: Rows) -> Line:
     right = np.array([a["label"] == b["label"] for a, b in zip(predictions, test, strict=True)])
+    if "accepted" not in predictions[0]:
+        return {"accuracy": 100 * right.mean()}
     accepted = np.array([row["accepted"] for row in predictions], dtype=bool)
-    accuracy, ece = accuracy_and_ece(predictions, test)
     return {
-        "accuracy": accuracy,
-        "ECE": ece,
-        "reported": 100 * answer["calibration"]["accuracy"],
+        "accuracy": 100 * right.mean(),
+        "ECE": accuracy_and_ece(predictions, test)[1],
         "by student": 100 * np.mean([row["answered_by"] == "student" for row in predictions]),
         "accepted": 100 * accepted.mean(),
-        "precision": 100 * right[accepted].mean() if accepted.any() else None,
-        "rows/s": rate,
+        "precision": 100 * right[accepted].mean() if accepted.any() else "",
     }
 
 
-def alternatives(examples: Rows, test: Rows, setfit: bool) -> Iterator[tuple[str, Line]]:
-    given, truth = ([row["label"] for row in rows] for rows in (examples, test))
+def alternatives(examples: Rows, setfit: bool) -> dict[str, Way]:
     counts = make_pipeline(word_and_character_counts(), regression())
-    models = {"n-gram classifier": counts.fit(texts_of(examples), given)}
+    models = {"n-gram classifier": counts.fit(texts_of(examples), [x["label"] for x in examples])}
     if setfit:
         from benchmarks.alternatives import trained_setfit  # it needs an extra
 
         models["SetFit"] = trained_setfit(examples)
-    for name, model in models.items():
-        labels, rate = timed(lambda rows, m=model: m.predict(texts_of(rows)), examples, test)  # type: ignore[misc]
-        yield name, {"accuracy": 100 * np.mean(np.array(labels) == truth), "rows/s": rate}
+
+    def answer(model: Any, rows: Rows) -> Rows:
+        return [{"label": label} for label in model.predict(texts_of(rows))]
+
+    return {name: partial(answer, model) for name, model in models.items()}
 
 
 def main(
     data: Path,
-    save: Annotated[Path | None, typer.Option(help="The figures as JSON, for the plot.")] = None,
     setfit: bool = True,
     embeds: bool = True,
     curve: bool = True,
@@ -75,7 +79,6 @@ def main(
     on_test: Annotated[bool, typer.Option(help="Off: pool rows, to choose defaults on.")] = True,
 ) -> None:
     """Learning uses cached readings. What is timed uses the model itself."""
-    found: dict[str, dict[str, Line]] = {}
     with embedded(DEFAULT_LOCAL_MODEL, embeds=embeds) as cached:
         service, settings = cached, cached.context.settings
         if timing:
@@ -87,24 +90,26 @@ def main(
             examples, rest = rows.pool[:labels], rows.pool[labels : labels + UNLABELLED]
             test = rows.test
             if not on_test:
-                rest, test = np.split(np.array(rest), [-min(HELD_OUT, len(rest) // 3)])
+                cut = -min(HELD_OUT, len(rest) // 3)
+                rest, test = rest[:cut], rest[cut:]
             unlabelled = [{"text": row["text"]} for row in rest]
-            measure = partial(served, service, examples[:WARM_UP], list(test))
-            lines = {"model": measure(version=cached.calibrate(examples).version)}
-            number = cached.distill(unlabelled).version
-            lines["defaults"] = measure(version=number)
-            lines["student alone"] = measure(version=number, answer_with="student")
+            asked: dict[str, Line] = {"model": {"version": cached.calibrate(examples).version}}
+            asked["defaults"] = {"version": cached.distill(unlabelled).version}
+            asked["student alone"] = asked["defaults"] | {"answer_with": "student"}
             for agreement in AGREEMENTS * curve:
                 number = cached.distill(unlabelled, agreement=agreement).version
-                lines[f"agreement {agreement}"] = measure(version=number)
-            lines |= alternatives(examples, list(test), setfit)
-            for line in lines.values():
-                line["times"] = line["rows/s"] / lines["model"]["rows/s"]
-            found[name.partition("/")[2]] = lines
-            table = [[way, *(line.get(x, "") for x in COLUMNS)] for way, line in lines.items()]
-            print_table([name, *COLUMNS], table)
-    if save:
-        save.write_text(json.dumps(found, indent=1) + "\n")
+                asked[f"agreement {agreement}"] = {"version": number}
+            ask = partial(service.predict, target_precision=TARGET, top_k=1)
+            ways: dict[str, Way] = {way: partial(ask, **given) for way, given in asked.items()}
+            lines = in_turns(ways | alternatives(examples, setfit), examples[:WARM_UP], test)
+            for way, given in asked.items():
+                lines[way]["reported"] = (
+                    100 * service.answer([], **given)["calibration"]["accuracy"]
+                )
+            table = [
+                [name, way, *(line.get(x, "") for x in COLUMNS)] for way, line in lines.items()
+            ]
+            print_table(["Set", "Way", *COLUMNS], table)
 
 
 if __name__ == "__main__":
