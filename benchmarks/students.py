@@ -60,9 +60,10 @@ def alternatives(examples: Rows, setfit: bool) -> dict[str, Way]:
     counts = make_pipeline(word_and_character_counts(), regression())
     models = {"n-gram classifier": counts.fit(texts_of(examples), [x["label"] for x in examples])}
     if setfit:
-        from benchmarks.alternatives import trained_setfit  # it needs an extra
+        from benchmarks.alternatives import fit_head, trained_setfit  # they need an extra
 
         models["SetFit"] = trained_setfit(examples)
+        fit_head(models.setdefault("SetFit, freer head", trained_setfit(examples)), examples)
 
     def answer(model: Any, rows: Rows) -> Rows:
         return [{"label": label} for label in model.predict(texts_of(rows))]

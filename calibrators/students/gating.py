@@ -22,6 +22,8 @@ COSTS: dict[Reads, float] = {"ngrams": 0.002, "embedding": 0.08}
 MOST_COST = 0.8
 # The accuracy that may be lost, if the teacher's probabilities are true.
 EXPECTED_LOSS = 0.01
+# With no model to ask, n-grams may lose this much against the embedding that they spare.
+EXPECTED_LOSS_ALONE = 0.0025
 AGREEMENT_CONFIDENCE = 0.9
 # This share of ordinary rows is given up in order to pass on unlike ones.
 UNLIKE_SHARES: dict[Reads, float] = {"ngrams": 0.05, "embedding": 0.03}
@@ -44,7 +46,8 @@ class _Trial:
     gate: Gate
     sureness: Floats  # below zero for a row that is unlike the others
     differs: Flags
-    harm: Floats
+    loss: Floats  # of accuracy, against the teacher
+    harm: Floats  # what counts against the budget
 
 
 def choose_gates(
@@ -63,16 +66,28 @@ def choose_gates(
         differs = np.asarray((guesses.chosen != teacher.chosen).any(axis=1))
         loss = teacher.confidence - _chance_right(guesses.chosen, teacher, multi_label)
         sureness = np.where(is_like, gate.sureness(guesses), -1)
-        trials.append(_Trial(gate, sureness, differs, loss if agreement is None else 1.0 * differs))
+        trials.append(
+            _Trial(gate, sureness, differs, loss, loss if agreement is None else 1.0 * differs)
+        )
     if agreement is None:
         budget = EXPECTED_LOSS * rows
     else:  # the most differences that still show the agreement
         budget = float(binom.ppf(1 - AGREEMENT_CONFIDENCE, rows, 1 - agreement)) - 1
     best = min(_candidates(trials, budget), key=lambda choice: choice.cost)
-    if best.cost <= MOST_COST:
-        return best
-    gate = min(trials, key=lambda trial: trial.differs.sum()).gate
-    return Choice((gate,), 0.0, 1.0, 1.0, COSTS[gate.reads])
+    if best.cost > MOST_COST:
+        gate = min(trials, key=lambda trial: trial.differs.sum()).gate
+        best = Choice((gate,), 0.0, 1.0, 1.0, COSTS[gate.reads])
+    return _with_gate_alone(best, *trials) if best.gates[-1].reads == "embedding" else best
+
+
+def _with_gate_alone(choice: Choice, first: _Trial, last: _Trial) -> Choice:
+    """Alone, the n-grams need only be as good as the embedding, so they can take more rows."""
+    against_last = replace(first, harm=first.loss - last.loss)
+    alone = _in_turn([against_last], [EXPECTED_LOSS_ALONE * len(first.loss)])
+    gate = choice.gates[0] if len(choice.gates) > 1 else first.gate
+    gate = replace(gate, least_sureness_alone=alone.gates[0].least_sureness)
+    cost = COSTS["ngrams"] + COSTS["embedding"] * (1 - alone.share)
+    return replace(choice, gates=(gate, choice.gates[-1]), cost_alone=cost)
 
 
 def _candidates(trials: list[_Trial], budget: float) -> Iterator[Choice]:

@@ -30,6 +30,7 @@ class Gate:
     least_familiarity: float
     least_likeness: float
     least_sureness: float = CLOSED
+    least_sureness_alone: float = CLOSED
 
     def guesses(self, scores: Floats) -> Guesses:
         straight, bent = terms_of(scores)
@@ -99,7 +100,8 @@ class Student:
         """When the student is `alone`, its last stage answers whatever is left."""
         gate, scores = stage.gate, stage.regression.scores(waiting)
         guesses, familiar = gate.guesses(scores), gate.is_familiar(scores)
-        takes = gate.is_like(scores) & (gate.sureness(guesses) >= gate.least_sureness)
+        least = gate.least_sureness_alone if alone else gate.least_sureness
+        takes = gate.is_like(scores) & (gate.sureness(guesses) >= least)
         takes |= alone and stage is self.stages[-1]
         rows = found.waiting[takes]
         found.guesses.put(rows, guesses[takes])
