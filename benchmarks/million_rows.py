@@ -27,7 +27,7 @@ def write_rows(path: Path, texts: list[str], count: int) -> None:
         csv.writer(file).writerows(chain([["text"]], rows))
 
 
-def main(data: Path, rows: int = 1_000_000, database_url: str = "") -> None:
+def main(data: Path, rows: int = 1_000_000, repeats: int = 3, database_url: str = "") -> None:
     """The teacher is the stand-in server: it is not asked again once the student has learned."""
     pool = DataSet(data / "pools" / "trec").pool
     texts, table = [row["text"] for row in pool], []
@@ -40,7 +40,7 @@ def main(data: Path, rows: int = 1_000_000, database_url: str = "") -> None:
             client.distill(TASK, texts[LABELS : LABELS + UNLABELLED])
             command = [LINC, "predict", TASK, source, "-o", ours, "--answer-with", "student"]
             script = [sys.executable, "-m", "benchmarks.bare_student", database, source, bare]
-            for count in (rows // 10, rows):
+            for count in (rows // 10, *[rows] * repeats):
                 write_rows(Path(source), texts, count)
                 process = subprocess.Popen(
                     command, env=environment(url=server.url), stdout=subprocess.DEVNULL

@@ -1,11 +1,11 @@
-"""Which unlabelled rows are worth a person's time."""
+"""Which unlabelled rows are worth a person's time.
+
+scikit-learn is imported where it is used: it takes 90 MB, and a service without a pool needs none.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
-from sklearn.linear_model import Ridge
 
 from calibrators.arrays import Floats, Integers
 
@@ -14,6 +14,8 @@ WORD_COLUMNS = 2**18
 
 def typical_rows(vectors: Floats, count: int, seed: int) -> Integers:
     """The row nearest each of `count` k-means centres, the largest cluster's first."""
+    from sklearn.cluster import KMeans
+
     last_of = {vector.tobytes(): place for place, vector in enumerate(vectors)}
     distinct = np.array(sorted(last_of.values()))
     if len(distinct) <= count:
@@ -34,6 +36,9 @@ def doubt(probabilities: Floats, multi_label: bool) -> Floats:
 
 def guess_by_words(known: Sequence[str], values: Floats, others: Sequence[str]) -> Floats:
     """The `values` of other texts, from their words alone. It costs no forward pass."""
+    from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+    from sklearn.linear_model import Ridge
+
     words = HashingVectorizer(
         n_features=WORD_COLUMNS, alternate_sign=False, norm=None, token_pattern=r"\w+"
     )

@@ -1,4 +1,4 @@
-"""The prompt for a user who gives none. docs/methods.md has the trials behind these choices."""
+"""The prompt for a user who gives none. docs/benchmarks.md has the trials behind it."""
 
 import random
 from collections import defaultdict

@@ -22,9 +22,10 @@ def resolve_labels(declared: Sequence[str | Label] | None, seen: Iterable[str]) 
     if repeated := _repeated(names):
         raise InvalidInput("duplicate_label", f"`labels` has {listed(repeated)} more than once.")
     if len(labels) < 2:
+        found = f"only {listed(names)}" if names else "none"
         raise InvalidInput(
             "too_few_labels",
-            f"A classifier needs at least two labels, and there is only {listed(names) or 'none'}. "
+            f"A classifier needs at least two labels, and there is {found}. "
             "Add examples of another label, or declare it in `labels`.",
         )
     if len(labels) > MAX_LABELS:
