@@ -97,11 +97,13 @@ async def get_results(
         if columns:
             block.fields["index"] = [*range(index, index + block.count)]
             return csv_text(columns.cells(block))
-        if format == "blocks":
-            return block.dump() + "\n"
         return b"".join(to_json(row) + b"\n" for row in block.rows(index))
 
     async def pieces() -> AsyncIterator[str | bytes]:
+        if format == "blocks":
+            async for text in follow.dumped_results(context, id, after):
+                yield text + "\n"
+            return
         if columns:
             yield csv_text([columns.titles])
         index = after + 1

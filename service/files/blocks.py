@@ -1,6 +1,7 @@
 """Predictions as a list for each field, which is far quicker than an object for each row."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -13,6 +14,7 @@ from linc.schemas.prediction import Prediction
 # A plain dictionary in the shape of `Prediction`, which spares validating every number.
 Answer = dict[str, Any]
 EMPTY_PREDICTION: Answer = Prediction().model_dump()
+COUNT = re.compile(r'\{"count":(\d+)')
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,6 @@ class Block:
 
     @classmethod
     def load(cls, text: str) -> Self:
-        if text.endswith("\n"):  # the first release stored a line for each row
-            return cls.of([json.loads(line) for line in text.split("\n")[:-1]])
         return cls(**from_json(text))
 
     def dump(self) -> str:
@@ -45,9 +45,6 @@ class Block:
         for place, value in zip(places, values, strict=False):
             column[place] = value
 
-    def without_first(self, rows: int) -> "Block":
-        return Block(self.count - rows, {name: each[rows:] for name, each in self.fields.items()})
-
     def rows(self, first_index: int | None = None) -> list[Answer]:
         if first_index is None:
             rows = [EMPTY_PREDICTION.copy() for _ in range(self.count)]
@@ -57,3 +54,15 @@ class Block:
             for row, value in zip(rows, values, strict=True):
                 row[name] = value
         return rows
+
+
+def rest_of_dump(text: str, skipped: int) -> tuple[int, str]:
+    """How many rows follow the `skipped`, and their dump. A whole block is not even parsed."""
+    if not (counted := COUNT.match(text)):  # the first release stored a line for each row
+        rows = [json.loads(line) for line in text.split("\n")[skipped:-1]]
+        return len(rows), Block.of(rows).dump()
+    count = max(int(counted[1]) - skipped, 0)
+    if count and skipped:
+        fields = {name: values[skipped:] for name, values in Block.load(text).fields.items()}
+        text = Block(count, fields).dump()
+    return count, text

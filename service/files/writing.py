@@ -33,11 +33,12 @@ def _text(cell: Any) -> str:
 
 def _csv_cell(cell: Any) -> Any:
     """One that a spreadsheet would take for a formula gets an apostrophe in front."""
-    if type(cell) in WRITTEN_AS_THEY_ARE:
+    kind = type(cell)
+    if kind in WRITTEN_AS_THEY_ARE or (kind is str and cell[:1].isalnum()):
         return cell
-    if type(cell) is bool:
+    if kind is bool:
         return "true" if cell else "false"
-    text = cell if type(cell) is str else _text(cell)
+    text = _text(cell)
     return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 

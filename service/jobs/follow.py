@@ -13,7 +13,7 @@ from service.errors import (
     NotFound,
     ServiceError,
 )
-from service.files.blocks import Block
+from service.files.blocks import Block, rest_of_dump
 from service.jobs import engine
 from service.jobs.owners import visible_to
 from service.jobs.terms import shown_terms
@@ -89,17 +89,21 @@ async def cancel_job(context: Context, job_id: str) -> Job:
     return await get_job(context, job_id)
 
 
-async def result_blocks(context: Context, job_id: str, after: int) -> AsyncIterator[Block]:
-    """A batch's rows past `after`, up to the first that is not ready."""
+async def dumped_results(context: Context, job_id: str, after: int) -> AsyncIterator[str]:
+    """A batch's rows past `after` as dumped blocks, up to the first that is not ready."""
 
-    def block_from(index: int) -> Block | None:
+    def from_row(index: int) -> tuple[int, str]:
         chunk = context.jobs.chunk(job_id, index)
         if not (chunk and chunk["results"]):
-            return None
-        block = Block.load(chunk["results"]).without_first(index - chunk["first_index"])
-        return block if block.count > 0 else None
+            return 0, ""
+        return rest_of_dump(chunk["results"], index - chunk["first_index"])
 
     index = after + 1
-    while block := await asyncio.to_thread(block_from, index):
-        yield block
-        index += block.count
+    while (found := await asyncio.to_thread(from_row, index))[0]:
+        yield found[1]
+        index += found[0]
+
+
+async def result_blocks(context: Context, job_id: str, after: int) -> AsyncIterator[Block]:
+    async for text in dumped_results(context, job_id, after):
+        yield await asyncio.to_thread(Block.load, text)

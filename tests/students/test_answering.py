@@ -130,6 +130,10 @@ def test_a_job_makes_it_and_a_batch_uses_it(api, world, task):
         direct = ok(api.post("/predict", json=options))["predictions"]
         for name in ("id", "label", "answered_by", "accepted", "error"):
             assert [row[name] for row in results(api, batch["id"])] == [row[name] for row in direct]
+    for after in (-1, 40, 61):
+        blocks = results(api, batch["id"], format="blocks", after=after)
+        labels = [label for block in blocks for label in block["fields"]["label"]]
+        assert labels == [row["label"] for row in direct[after + 1 :]]
     sheet = csv.DictReader(io.StringIO(api.get(f"/jobs/{batch['id']}/results?format=csv").text))
     assert [row["answered_by"] for row in sheet] == [*["student"] * 60, "", "student"]
 
