@@ -95,8 +95,8 @@ def main(
                 rest, test = rest[:cut], rest[cut:]
             unlabelled = [{"text": row["text"]} for row in rest]
             asked: dict[str, Line] = {"model": {"version": cached.calibrate(examples).version}}
-            asked["defaults"] = {"version": cached.distill(unlabelled).version}
-            asked["student alone"] = asked["defaults"] | {"answer_with": "student"}
+            asked["with a student"] = {"version": cached.distill(unlabelled).version}
+            asked["student alone"] = asked["with a student"] | {"answer_with": "student"}
             for agreement in AGREEMENTS * curve:
                 number = cached.distill(unlabelled, agreement=agreement).version
                 asked[f"agreement {agreement}"] = {"version": number}

@@ -59,7 +59,7 @@ def _print_metrics(metrics: Metrics, by_label: Sequence[LabelScores]) -> None:
         ],
     )
     low, high = metrics.calibrated.accuracy_interval
-    say(f"From {metrics.examples} held-out rows: expect {low:.0%} to {high:.0%} right.")
+    say(f"From {metrics.examples} unseen rows: expect {low:.0%} to {high:.0%} right.")
     if metrics.majority_accuracy is not None:
         say(f"Always giving the commonest answer would be {metrics.majority_accuracy:.0%} right.")
     # With one label a row it is the accuracy again.

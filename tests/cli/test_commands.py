@@ -40,7 +40,7 @@ def test_texts_come_from_arguments_or_standard_input(linc):
 def test_evaluate_tasks_rollback_and_doctor(api, linc, tmp_path):
     calibrate(api, "t")
     (tmp_path / "fresh.json").write_text(json.dumps(TICKETS[20:26]))
-    assert "From 6 held-out rows" in linc("evaluate t fresh.json").stdout
+    assert "From 6 unseen rows" in linc("evaluate t fresh.json").stdout
     assert "version 1" in linc("rollback t").stdout
     assert json.loads(linc("tasks t --json").stdout)["active_version"] == 1
     assert "ok    task t" in linc("doctor").stdout

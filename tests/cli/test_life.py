@@ -175,7 +175,7 @@ def test_several_labels_a_row_go_in_and_come_out(api, linc, tmp_path):
     write_table(tmp_path / "a.csv", ["id", "text", "label"], rows[:90])
     write_table(tmp_path / "b.csv", ["id", "text", "label"], rows[90:])
     assert "Micro-F1" in linc("calibrate many a.csv --label-separator ';' --shots 0").stdout
-    assert "From 22 held-out rows" in linc("evaluate many b.csv --label-separator ';'").stdout
+    assert "From 22 unseen rows" in linc("evaluate many b.csv --label-separator ';'").stdout
     linc("correct many r0 ''")
     linc("correct many r1 billing question")
     assert [stored(api, "many")[name] for name in ("r0", "r1")] == [[], ["billing", "question"]]
