@@ -18,9 +18,9 @@ from service.reading.rows import Row, hash_of, unlabelled_rows
 from service.store.members import Role
 from service.store.tasks import task_deleted
 from service.store.versions import Footing
-from service.training.assembly import Ingredients
 from service.training.calibrate import on_a_steady_task, prepare, store_version
 from service.training.distilling import Unlabelled
+from service.training.ingredients import Ingredients
 from service.training.parent import next_draft
 
 MOST_INPUTS_LEARNED = 2 * STUDENT_ROWS

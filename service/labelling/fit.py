@@ -17,8 +17,8 @@ from service.reading.stored import unpack
 from service.store.members import Role
 from service.store.tasks import task_deleted
 from service.store.versions import Footing
-from service.training.assembly import Ingredients
 from service.training.calibrate import on_a_steady_task, store_version
+from service.training.ingredients import Ingredients
 
 
 async def fit(

@@ -19,9 +19,9 @@ from service.prompts.defaults import MOST_AUTO_SHOTS, ROWS_PER_AUTO_SHOT
 from service.reading.reader import Progress
 from service.reading.rows import Fields
 from service.store.pool import Pool
-from service.training.assembly import Ingredients
 from service.training.calibrate import prepare
 from service.training.draft import Draft
+from service.training.ingredients import Ingredients
 from service.training.parent import check_model
 from service.training.reuse import Reusable
 

@@ -23,8 +23,8 @@ from service.reading.rows import fields_of
 from service.serving.cascade import respond
 from service.store.members import Role
 from service.store.pool import Pool, StoredRow
-from service.training.assembly import Ingredients
 from service.training.fitting import fit_and_hold_out
+from service.training.ingredients import Ingredients
 from service.versions.cache import CachedVersion
 from service.versions.history import member_rows
 

@@ -23,7 +23,7 @@ from service.reading.arrays import Array
 from service.reading.rows import hash_of
 from service.store.members import Role
 from service.store.pool import StoredRow
-from service.training.assembly import Ingredients
+from service.training.ingredients import Ingredients
 
 MOST_ROWS = 2_000
 ROWS_READ_PER_ANSWER, FEWEST_ROWS_READ = 12, 60

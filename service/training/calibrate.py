@@ -15,9 +15,10 @@ from service.reading.reader import Progress
 from service.store.members import Role
 from service.store.tasks import task_deleted
 from service.store.versions import Footing, TaskChanged
-from service.training.assembly import Ingredients, assemble
+from service.training.assembly import assemble
 from service.training.draft import Draft, first_draft, method_for
 from service.training.gathering import gather_readings, settle_readings
+from service.training.ingredients import Ingredients
 from service.training.ordering import OrderSearch, search_orders
 from service.training.parent import Parent, next_draft
 from service.training.prompting import Prompter, settle_excerpts
