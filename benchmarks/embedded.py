@@ -49,7 +49,7 @@ class Embedded:
         request = AddExamplesRequest.model_validate({"examples": examples, **options})
         return self.version(self.runner.run(add_examples(self.context, TASK, request)))
 
-    def distill(self, inputs: Rows, **options: Any) -> Calibration:
+    def distill(self, inputs: Rows | None, **options: Any) -> Calibration:
         request = DistillRequest.model_validate({"inputs": inputs, **options})
         return self.version(self.runner.run(distill(self.context, TASK, request)))
 

@@ -9,7 +9,7 @@ import typer
 from benchmarks.guarantees import FIGURES, POPULATION, PROBLEMS, TARGET, judge, simulated_service
 from benchmarks.harness import print_table, progress
 from benchmarks.labeller import Labeller
-from benchmarks.simulated import Problem, World
+from benchmarks.simulated import Problem, WordyWorld, World
 from calibrators.metrics import accuracy_interval
 
 POOL_ROWS, BATCH = 1_500, 45
@@ -46,9 +46,11 @@ def simulate_promises(problem: Problem, labels: int, runs: int) -> dict[str, lis
     }
 
 
-def simulate_shares(measured: int, runs: int, pool_rows: int) -> list[list[float]]:
+def simulate_shares(
+    measured: int, runs: int, pool_rows: int, student: bool = False
+) -> list[list[float]]:
     """By label: how often the interval holds the truth, and its width over that of counting."""
-    world, found = World(measured), []
+    world, found = (WordyWorld if student else World)(measured), []
     with simulated_service(world) as service:
         for seed in range(runs):
             rows = world.draw(COUNTED, pool_rows)
@@ -59,6 +61,9 @@ def simulate_shares(measured: int, runs: int, pool_rows: int) -> list[list[float
                 sample = person.given[: measured // 2]
                 person.label_until(measured + 2 * BATCH, measured, purpose="measure")
                 sample += person.given[measured // 2 + 2 * BATCH :]
+                if student:
+                    person.fit()
+                    service.distill(None)
                 for each in person.shares().shares:
                     assert each.interval
                     low, high = each.interval
@@ -81,9 +86,10 @@ def promises(runs: int = 100, labels: int = 200, problems: list[str] = [*PROBLEM
 
 
 @app.command()
-def shares(runs: int = 200, pool_rows: int = 5_000) -> None:
+def shares(runs: int = 200, pool_rows: int = 5_000, student: bool = False) -> None:
     """In percent."""
-    found = {count: simulate_shares(count, runs, pool_rows) for count in progress([100, 300])}
+    sizes = [100] if student else [100, 300]
+    found = {count: simulate_shares(count, runs, pool_rows, student) for count in progress(sizes)}
     table = [
         [count, f"{COUNTED.shares[label]:.0%}", *(100 * value for value in found[count][label])]
         for count, label in product(found, range(len(LABELS)))

@@ -122,7 +122,8 @@ def test_the_installed_wheels_work_beside_a_users_own_service_module(wheels, ins
         assert place.startswith(f"{tmp_path / 'linc_gateway'}{os.sep}")
     (project / "service.py").write_text("MINE = True\n")
     (project / "program.py").write_text(USERS_PROGRAM)
-    shutil.copy(ROOT / "examples" / "tickets.csv", project)
+    for name in ("tickets.csv", "inbox.csv"):
+        shutil.copy(ROOT / "examples" / name, project)
     with subprocess.Popen([linc, "serve", "--port", str(port)], **there) as server:
         try:
             health = f"{variables['LINC_URL']}/health"
@@ -131,6 +132,7 @@ def test_the_installed_wheels_work_beside_a_users_own_service_module(wheels, ins
             assert "version 1" in run(linc, "calibrate", "tickets", "tickets.csv", **there)
             (label,) = {run(python, "program.py", **there) for python in (gateway, client)}
             assert f",{label}" in (project / "tickets.csv").read_text()
+            assert "student" in run(linc, "distill", "tickets", "inbox.csv", **there)
             run(linc, "report", "tickets", **there)
             assert "data:image" in (project / "tickets-report.html").read_text()
             assert "<script" in httpx.get(variables["LINC_URL"]).text

@@ -67,11 +67,11 @@ def changes(before: Scored, after: Scored) -> list[Change]:
     ]
 
 
-def worse_warnings(found: Difference, parent: int) -> list[Notice]:
+def worse_warnings(found: Difference, parent: int, remedy: str) -> list[Notice]:
     if binom.cdf(found.fixed, found.fixed + found.broken, 0.5) > WORSE_SIGNIFICANCE:
         return []
     detail = (
         f"This version looks worse than version {parent}: on the same {found.examples} rows it "
-        f"fixes {found.fixed} and breaks {found.broken}. Check the rows sent, or roll back."
+        f"fixes {found.fixed} and breaks {found.broken}. {remedy}, or roll back."
     )
     return [Notice(code="worse_than_parent", detail=detail)]

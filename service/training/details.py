@@ -38,7 +38,8 @@ def details_of(
         warnings.append(dropped_student_warning(draft.task, parent.number))
     comparison = difference(parent.scored, found.scored) if parent else None
     if parent and comparison:
-        warnings += worse_warnings(comparison, parent.number)
+        remedy = "Make the student with a higher `agreement`" if taught else "Check the rows sent"
+        warnings += worse_warnings(comparison, parent.number, remedy)
     outcomes = found.scored.outcomes
     if parent and parent.fall:  # the old rows' estimate is known to flatter
         metrics, outcomes = metrics_of(parent.fall.outcomes, "held_out"), None
