@@ -70,7 +70,8 @@ class LocalEmbedder:
             batch_size=TEXTS_PER_BATCH,
             show_progress_bar=False,
         )
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return vectors
 
     @cached_property
     def _unrounded(self) -> Any:
