@@ -63,9 +63,12 @@ def simulate(case: str, rows: int, runs: int) -> Figures:
     world, found, agreement = WordyWorld(rows), defaultdict(list), options.get("agreement")
     with simulated_service(world, world.embedder() if options.get("embeds") else None) as service:
         for _ in range(runs):
-            service.calibrate(world.draw(problem, rows))
-            service.distill(world.draw(problem, UNLABELLED), agreement=agreement or "auto")
-            fresh = world.draw(problem, POPULATION)
+            drawn = world.draw(problem, rows + UNLABELLED + POPULATION)
+            # A row's number is in its text, so later rows would be unlike the student's.
+            drawn = [drawn[place] for place in world.random.permutation(len(drawn))]
+            service.calibrate(drawn[:rows])
+            service.distill(drawn[rows : rows + UNLABELLED], agreement=agreement or "auto")
+            fresh = drawn[rows + UNLABELLED :]
             for way in ("auto", "student"):
                 found[way].append(judge(service, fresh, way, agreement or 0))
             service.context.tasks.delete(TASK)

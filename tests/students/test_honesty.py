@@ -13,7 +13,7 @@ from calibrators.students.regression import Kernels
 @pytest.mark.parametrize("case", ["even, hard, embedder", "85/5/5/5, hard"])
 def test_promises_hold_with_the_model_and_without(case):
     for way, found in simulate(case, 120, runs=8).items():
-        assert found["by student"] > 0.4, way
+        assert found["by student"] > 0.6, way
         assert found["reported - true"] < 0.025, way
         assert found["coverage"] > 0.87, way
         assert max(found["precision broken"], found["recall broken"]) <= 0.25, way
