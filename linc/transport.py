@@ -6,10 +6,12 @@ An `operation` is written once, as a generator that yields each `Call` and is se
 
 import asyncio
 import os
+import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import partial, wraps
+from http.cookiejar import CookieJar
 from typing import IO, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 import httpx
@@ -106,18 +108,53 @@ async def _awaited_pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
         yield piece
 
 
+class _Lender:
+    """Lends each call an httpx client that no other is using.
+
+    Where threads share one, its pool can close a connection that it has just given to another.
+    """
+
+    def __init__(self, connection: dict[str, Any]) -> None:
+        self._make = partial(
+            httpx.Client, **connection, verify=httpx.create_ssl_context(), cookies=CookieJar()
+        )
+        self._made = [self._make()]
+        self._idle = self._made.copy()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def lend(self) -> Iterator[httpx.Client]:
+        with self._lock:
+            if self._made[0].is_closed:
+                raise RuntimeError("This client has been closed.")
+            if self._idle:
+                http = self._idle.pop()
+            else:
+                self._made.append(http := self._make())
+        try:
+            yield http
+        finally:
+            self._idle.append(http)
+
+    def close(self) -> None:
+        with self._lock:
+            for http in self._made:
+                http.close()
+
+
 class Blocking:
     def __init__(
         self, url: str | None = None, api_key: str | None = None, *, timeout: float | None = None
     ) -> None:
-        self._http = httpx.Client(**_connection(url, api_key, timeout))
+        self._lender = _Lender(_connection(url, api_key, timeout))
 
     @contextmanager
     def _open(self, call: Call) -> Iterator[httpx.Response]:
         body: dict[str, Any] = {"content": _pieces(call.upload)} if call.upload else {}
         with (
-            _reaching(self._http.base_url),
-            self._http.stream(call.method, call.path, **call.arguments, **body) as reply,
+            self._lender.lend() as http,
+            _reaching(http.base_url),
+            http.stream(call.method, call.path, **call.arguments, **body) as reply,
         ):
             if not reply.is_success:
                 reply.read()
@@ -140,7 +177,7 @@ class Blocking:
                 yield from lines.ended_by(piece)
 
     def close(self) -> None:
-        self._http.close()
+        self._lender.close()
 
     def __enter__(self) -> Self:
         return self

@@ -3,9 +3,10 @@ import inspect
 import json
 import threading
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
 
 import numpy as np
 import pandas as pd
@@ -195,3 +196,40 @@ def test_a_newer_services_values_are_accepted(api, client, answering):
     newer = ok(api.get("/tasks/t/versions/1")) | {"a_new_field": 1}
     newer["config"]["ordering"] = newer["metrics"]["estimated_by"] = "newer"
     assert answering(json.dumps(newer)).version("t", 1).metrics.estimated_by == "newer"
+
+
+def test_threads_that_share_a_client_close_none_of_one_anothers_connections():
+    threads = 32  # more than httpx keeps open
+    all_asking = threading.Barrier(threads, timeout=30)
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            all_asking.wait()
+            self.send_response(204)
+            self.send_header("Caller-Port", self.client_address[1])
+            self.end_headers()
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = threads
+
+    def port_used(_):
+        return client.request("GET", "/").headers["Caller-Port"]
+
+    with Server(("127.0.0.1", 0), Handler) as server, ThreadPoolExecutor(threads) as pool:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with Client(f"http://127.0.0.1:{server.server_port}") as client:
+            first, second = (set(pool.map(port_used, range(threads))) for _ in range(2))
+        server.shutdown()
+    assert (len(first), first) == (threads, second)
+
+
+def test_a_closed_client_sends_nothing_even_while_a_stream_is_open(api, client):
+    job = ok(api.post("/batches", json={"task": "t", "inputs": TEXTS}), 202)
+    finished(api, job["id"])
+    with Client(str(api.base_url), "key") as other:
+        unfinished = other.lines(f"/jobs/{job['id']}/results")
+        next(unfinished)
+    with pytest.raises(RuntimeError, match="closed"):
+        other.tasks()
