@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from service.settings import Settings
 
 DRAIN_SECONDS = 25
+# Longer than clients and proxies keep one, or a request may be sent on a connection as it closes.
+IDLE_CONNECTION_SECONDS = 75
 
 
 def serve(
@@ -52,6 +54,7 @@ def serve(
         port=port,
         log_config=None,
         access_log=False,
+        timeout_keep_alive=IDLE_CONNECTION_SECONDS,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
 

@@ -4,7 +4,8 @@ import json
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -123,6 +124,19 @@ def test_outages_under_load_give_clear_errors_and_then_pass(instant, postgres):
                 mend()
             wait_until(lambda: answers() == {(200, None)}, 20)
             assert_whole(api, batch, 1000)
+
+
+def test_an_idle_connection_outlasts_the_five_seconds_that_clients_keep_one(instant, sqlite_url):
+    with (
+        replica(instant, sqlite_url) as server,
+        closing(HTTPConnection("127.0.0.1", server.port)) as connection,
+    ):
+        for pause in (0, 6):
+            time.sleep(pause)
+            connection.request("GET", "/health")
+            reply = connection.getresponse()
+            assert (reply.status, reply.will_close) == (200, False)
+            reply.read()
 
 
 def test_sigterm_drains_and_logs_hold_no_text_and_no_key(instant, sqlite_url):
