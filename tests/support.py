@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from contextlib import contextmanager
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
@@ -47,6 +48,21 @@ def serving(backend, database_url, embedder=None, **settings):
     finally:
         server.should_exit = True
         thread.join()
+
+
+@contextmanager
+def listening(handler):
+    """The address of a plain HTTP server on loopback, whose requests go to `handler`."""
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:  # else the thread spins on a closed socket
+            server.shutdown()
 
 
 def ok(reply, status=200):

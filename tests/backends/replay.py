@@ -2,13 +2,12 @@
 
 import gzip
 import json
-import threading
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import httpx
 
-from tests.support import FIXTURES
+from tests.support import FIXTURES, listening
 
 
 @contextmanager
@@ -31,15 +30,8 @@ def answering(respond):
         def log_message(self, *_):
             pass
 
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:  # else the thread spins on a closed socket
-            server.shutdown()
+    with listening(Handler) as url:
+        yield url
 
 
 def recording(name):

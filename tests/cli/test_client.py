@@ -6,7 +6,7 @@ from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, HTTPServer, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 from linc import AsyncClient, Client, LincError
-from tests.support import TICKETS, calibrate, finished, ok
+from tests.support import TICKETS, calibrate, finished, listening, ok
 
 TEXTS = [row["text"] for row in TICKETS[-3:]]
 
@@ -173,16 +173,14 @@ def answering():
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(self.server.content)
+            self.wfile.write(Handler.content)
 
     def start(content):
-        server.content = content.encode()
-        return Client(f"http://127.0.0.1:{server.server_port}")
+        Handler.content = content.encode()
+        return Client(url)
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with listening(Handler) as url:
         yield start
-        server.shutdown()
 
 
 @pytest.mark.parametrize("content", ["<html>Sign in</html>", "", '{"task": "t"}'])
@@ -211,17 +209,11 @@ def test_threads_that_share_a_client_close_none_of_one_anothers_connections():
             self.send_header("Caller-Port", self.client_address[1])
             self.end_headers()
 
-    class Server(ThreadingHTTPServer):
-        request_queue_size = threads
-
     def port_used(_):
         return client.request("GET", "/").headers["Caller-Port"]
 
-    with Server(("127.0.0.1", 0), Handler) as server, ThreadPoolExecutor(threads) as pool:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        with Client(f"http://127.0.0.1:{server.server_port}") as client:
-            first, second = (set(pool.map(port_used, range(threads))) for _ in range(2))
-        server.shutdown()
+    with listening(Handler) as url, ThreadPoolExecutor(threads) as pool, Client(url) as client:
+        first, second = (set(pool.map(port_used, range(threads))) for _ in range(2))
     assert (len(first), first) == (threads, second)
 
 
