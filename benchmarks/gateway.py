@@ -13,6 +13,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import httpx
 import psutil
 import typer
 
@@ -21,6 +22,8 @@ from benchmarks.processes import LINC, ROOT, Server, environment, gateway, insta
 from linc.client import Client
 
 MEGABYTE = 1024 * 1024
+CLIENTS = 32
+REQUESTS = 2000
 
 
 def peak_megabytes(process_id: int, work: Callable[[], object]) -> tuple[float, float]:
@@ -56,6 +59,12 @@ def run_batch(client: Client, count: int) -> None:
         raise RuntimeError("the results are out of order")
 
 
+def failures(url: str, body: dict[str, Any], requests: int) -> int:
+    # A pool that threads share can close a connection that another is using.
+    with httpx.Client(base_url=url, timeout=900) as http:
+        return sum(http.post("/predict", json=body).status_code != 200 for _ in range(requests))
+
+
 def latency(server: Server, backend: Server) -> list[list[Any]]:
     body = {"task": "t", "inputs": ["where is my parcel"]}
     with Server([sys.executable, "-m", "benchmarks.empty_route", backend.url]) as empty:
@@ -64,13 +73,12 @@ def latency(server: Server, backend: Server) -> list[list[Any]]:
             for _ in range(500)
         ]
     ours, bare = (median(column) for column in zip(*times, strict=True))
-    with ThreadPoolExecutor(32) as pool:
-        statuses = list(
-            pool.map(lambda _: server.http.post("/predict", json=body).status_code, range(2000))
-        )
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        shares = (len(range(first, REQUESTS, CLIENTS)) for first in range(CLIENTS))
+        failed = sum(pool.map(partial(failures, server.url, body), shares))
     return [
         ["one-row /predict, against an empty route with one httpx call", f"{ours / bare:.2f}"],
-        ["failures in 2,000 requests from 32 clients", sum(status != 200 for status in statuses)],
+        [f"failures in {REQUESTS:,} requests from {CLIENTS} clients", failed],
     ]
 
 
