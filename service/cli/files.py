@@ -1,5 +1,6 @@
 """From a file's rows to predictions, and from those back to a file."""
 
+import gc
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from service.files.table import Record, Table
 from service.files.writing import WRITTEN_FORMATS, write_table
 
 ROWS_PER_PIECE = 200
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 FILE_CHANGED = InvalidInput("file_changed", "The file changed while it was read. Run this again.")
 
 Answered = Iterator[tuple[list[Record], Block]]  # some of a file's rows, and their predictions
@@ -51,6 +53,10 @@ def predicted(
         parts = (client.predict(terms.task, part, **options) for part in in_parts(inputs))
         yield _beside(table, (Block.of(part.model_dump()["predictions"]) for part in parts))
         return
+    # A large file makes millions of small lists, and looking for cycles among them is slow.
+    # Only here, where rows are streamed: a reply that httpx read whole stays until a collection.
+    gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     query = {"task": terms.task, **options}
     content = _pieces(inputs, next(iter(column_of)))
     request = {"params": query, "content": content, "headers": {"Content-Type": NDJSON}}

@@ -1,6 +1,5 @@
 """The list of commands, and what becomes of their errors."""
 
-import gc
 import io
 import sys
 
@@ -22,8 +21,6 @@ from service.cli import (
 )
 from service.cli.output import messages
 from service.errors import ServiceError
-
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="Calibrated text classifiers. Commands talk to LINC_URL, with LINC_API_KEY.",
@@ -63,9 +60,6 @@ app.add_typer(keys.app, name="keys")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may not have a text's characters
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A large file makes millions of small lists, and looking for cycles among them is slow.
-    gc.freeze()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()
     except (LincError, ServiceError, OSError) as error:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.processes import gateway, wait_until
 from tests.forks import ForkedGateway
@@ -137,6 +138,22 @@ def test_an_idle_connection_outlasts_the_five_seconds_that_clients_keep_one(inst
             reply = connection.getresponse()
             assert (reply.status, reply.will_close) == (200, False)
             reply.read()
+
+
+def test_the_model_servers_replies_are_freed_as_the_service_goes(instant, sqlite_url):
+    """httpx leaves each reply in a cycle, which only the collector frees."""
+    with replica(instant, sqlite_url) as server:
+
+        def freed():
+            families = text_string_to_metric_families(server.http.get("/metrics").text)
+            (counts,) = (each for each in families if each.name == "python_gc_objects_collected")
+            return sum(sample.value for sample in counts.samples)
+
+        calibrate(server.http, "t")
+        before = freed()
+        for number in range(100):
+            predict(server.http, "t", [f"row {number}"])
+        assert freed() - before > 100
 
 
 def test_sigterm_drains_and_logs_hold_no_text_and_no_key(instant, sqlite_url):
