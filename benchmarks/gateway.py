@@ -13,13 +13,12 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import httpx
 import psutil
 import typer
 
 from benchmarks.harness import print_table, seconds
 from benchmarks.processes import LINC, ROOT, Server, environment, gateway, instant_server
-from linc.client import Client
+from linc.client import Client, LincError
 
 MEGABYTE = 1024 * 1024
 CLIENTS = 32
@@ -59,10 +58,13 @@ def run_batch(client: Client, count: int) -> None:
         raise RuntimeError("the results are out of order")
 
 
-def failures(url: str, body: dict[str, Any], requests: int) -> int:
-    # A pool that threads share can close a connection that another is using.
-    with httpx.Client(base_url=url, timeout=900) as http:
-        return sum(http.post("/predict", json=body).status_code != 200 for _ in range(requests))
+def status_of(client: Client, body: dict[str, Any]) -> int:
+    try:
+        return client.request("POST", "/predict", json=body).status_code
+    except LincError as error:
+        if error.status is None:
+            raise
+        return error.status
 
 
 def latency(server: Server, backend: Server) -> list[list[Any]]:
@@ -73,9 +75,10 @@ def latency(server: Server, backend: Server) -> list[list[Any]]:
             for _ in range(500)
         ]
     ours, bare = (median(column) for column in zip(*times, strict=True))
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        shares = (len(range(first, REQUESTS, CLIENTS)) for first in range(CLIENTS))
-        failed = sum(pool.map(partial(failures, server.url, body), shares))
+    # Unlike `server.http`, a `Client` is safe for threads to share.
+    with Client(server.url, timeout=900) as client, ThreadPoolExecutor(CLIENTS) as pool:
+        statuses = pool.map(partial(status_of, client), [body] * REQUESTS)
+        failed = sum(status != 200 for status in statuses)
     return [
         ["one-row /predict, against an empty route with one httpx call", f"{ours / bare:.2f}"],
         [f"failures in {REQUESTS:,} requests from {CLIENTS} clients", failed],
