@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 import uvicorn
+from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import MetaData
 
 from benchmarks.processes import ROOT, free_port, wait_until
@@ -107,6 +108,13 @@ def warning(answer, code):
 
 def warning_codes(answer):
     return {warning["code"] for warning in answer["warnings"]}
+
+
+def counter_total(api, name):
+    """A counter of `/metrics`, summed over its labels."""
+    families = text_string_to_metric_families(api.get("/metrics").text)
+    (counter,) = (each for each in families if each.name == name)
+    return sum(sample.value for sample in counter.samples if sample.name == f"{name}_total")
 
 
 def job_when(api, job_id, condition):

@@ -1,7 +1,6 @@
 """A backend that fails, or that comes to serve another model."""
 
 import json
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,7 +12,18 @@ from service.backends.local.backend import LocalBackend
 from service.backends.local.embedder import LocalEmbedder
 from service.settings import Settings
 from tests.backends.replay import answering
-from tests.support import MODEL, TICKETS, add, calibrate, job_when, ok, predict, refused, serving
+from tests.support import (
+    MODEL,
+    TICKETS,
+    add,
+    calibrate,
+    counter_total,
+    job_when,
+    ok,
+    predict,
+    refused,
+    serving,
+)
 
 ONE_ROW = {"task": "t", "inputs": ["a"]}
 
@@ -54,9 +64,7 @@ def test_requests_that_wait_for_a_model_check_share_its_failure(instant, sqlite_
 
 
 def failed_backend_calls(api):
-    return sum(
-        map(float, re.findall(r"linc_backend_errors_total{.* (.+)", api.get("/metrics").text))
-    )
+    return counter_total(api, "linc_backend_errors")
 
 
 def test_a_token_that_leaves_the_top_20_is_no_changed_model(sqlite_url):

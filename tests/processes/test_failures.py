@@ -5,16 +5,17 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from http.client import HTTPConnection
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.processes import gateway, wait_until
 from tests.forks import ForkedGateway
 from tests.support import (
     TICKETS,
     calibrate,
+    counter_total,
     finished,
     job_when,
     ok,
@@ -143,12 +144,7 @@ def test_an_idle_connection_outlasts_the_five_seconds_that_clients_keep_one(inst
 def test_the_model_servers_replies_are_freed_as_the_service_goes(instant, sqlite_url):
     """httpx leaves each reply in a cycle, which only the collector frees."""
     with replica(instant, sqlite_url) as server:
-
-        def freed():
-            families = text_string_to_metric_families(server.http.get("/metrics").text)
-            (counts,) = (each for each in families if each.name == "python_gc_objects_collected")
-            return sum(sample.value for sample in counts.samples)
-
+        freed = partial(counter_total, server.http, "python_gc_objects_collected")
         calibrate(server.http, "t")
         before = freed()
         for number in range(100):
