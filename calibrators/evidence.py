@@ -62,7 +62,7 @@ class Evidence:
         return int(self.distinct.sum())
 
     @property
-    def countings(self) -> tuple["Evidence", ...]:
+    def deduplicated_and_full(self) -> tuple["Evidence", ...]:
         """Each text once, then every row. A repeat may be a copy, or what traffic is like."""
         return (self,) if self.distinct.all() else (self[self.distinct], self)
 
@@ -107,7 +107,7 @@ def difference_p_value(first: Evidence, second: Evidence) -> float:
     """Fisher's exact test that two accuracies are the same, with repeats counted either way."""
 
     def tallies(evidence: Evidence) -> list[Integers]:
-        ways = evidence.countings[0], evidence.countings[-1]
+        ways = evidence.deduplicated_and_full[0], evidence.deduplicated_and_full[-1]
         return [np.bincount(way.correct, way.counts, 2).round().astype(int) for way in ways]
 
     tables = zip(tallies(first), tallies(second), strict=True)

@@ -8,7 +8,7 @@ from calibrators.evidence import Evidence
 
 def coverage_threshold(evidence: Evidence, coverage: float) -> float | None:
     """The conformal cut-off for a label to enter a set; None if there are too few rows for one."""
-    both = [_threshold(counted, coverage) for counted in evidence.countings]
+    both = [_threshold(counted, coverage) for counted in evidence.deduplicated_and_full]
     return None if None in both else min(each or 0.0 for each in both)
 
 

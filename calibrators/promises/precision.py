@@ -23,7 +23,7 @@ def precision_promise(
     evidence: Evidence, level: float, *, target: float, label: int | None = None
 ) -> Promise:
     """For all answers; or with `label`, for the answers that give it."""
-    both = (_promise(counted, level, target, label) for counted in evidence.countings)
+    both = (_promise(counted, level, target, label) for counted in evidence.deduplicated_and_full)
     return max(both, key=lambda each: (each.threshold or math.inf, each.more_examples))
 
 

@@ -8,7 +8,7 @@ from calibrators.promises.promise import Promise, rows_needed
 
 
 def recall_promise(evidence: Evidence, level: float, *, target: float, label: int) -> Promise:
-    both = (_promise(counted, level, target, label) for counted in evidence.countings)
+    both = (_promise(counted, level, target, label) for counted in evidence.deduplicated_and_full)
     return min(both, key=lambda each: (each.threshold is not None, each.threshold))
 
 

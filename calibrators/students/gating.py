@@ -14,7 +14,7 @@ from calibrators.classifier import Guesses, whole_set_log_odds
 from calibrators.students.calibration import fit_logits
 from calibrators.students.features import Reads
 from calibrators.students.regression import FAMILIARITY, LIKENESS
-from calibrators.students.student import CLOSED, Gate, terms_of
+from calibrators.students.student import CLOSED, StageThresholds, terms_of
 
 # Of a row, where the model's pass costs 1.
 COSTS: dict[Reads, float] = {"ngrams": 0.002, "embedding": 0.08}
@@ -31,8 +31,8 @@ FIRST_STAGE_BUDGETS = (0.1, 0.2, 0.35, 0.5)
 
 
 @dataclass(frozen=True)
-class Choice:
-    gates: tuple[Gate, ...]
+class ChosenThresholds:
+    gates: tuple[StageThresholds, ...]
     share: float  # of the rows that the student answers
     agreement: float
     cost: float  # of a row, with the model's help
@@ -43,7 +43,7 @@ class Choice:
 class _Trial:
     """One stage's answers to the rows."""
 
-    gate: Gate
+    gate: StageThresholds
     sureness: Floats  # below zero for a row that is unlike the others
     differs: Flags
     loss: Floats  # of accuracy, against the teacher
@@ -57,7 +57,7 @@ def choose_gates(
     agreement: float | None,
     *,
     multi_label: bool,
-) -> Choice:
+) -> ChosenThresholds:
     """The cheapest that keeps `agreement`; without one, that keeps the teacher's accuracy."""
     rows, trials = len(familiar), []
     for reads, own in scores.items():
@@ -76,11 +76,11 @@ def choose_gates(
     best = min(_candidates(trials, budget), key=lambda choice: choice.cost)
     if best.cost > MOST_COST:
         gate = min(trials, key=lambda trial: trial.differs.sum()).gate
-        best = Choice((gate,), 0.0, 1.0, 1.0, COSTS[gate.reads])
+        best = ChosenThresholds((gate,), 0.0, 1.0, 1.0, COSTS[gate.reads])
     return _with_gate_alone(best, *trials) if best.gates[-1].reads == "embedding" else best
 
 
-def _with_gate_alone(choice: Choice, first: _Trial, last: _Trial) -> Choice:
+def _with_gate_alone(choice: ChosenThresholds, first: _Trial, last: _Trial) -> ChosenThresholds:
     """Alone, the n-grams need only be as good as the embedding, so they can take more rows."""
     against_last = replace(first, harm=first.loss - last.loss)
     alone = _in_turn([against_last], [EXPECTED_LOSS_ALONE * len(first.loss)])
@@ -90,7 +90,7 @@ def _with_gate_alone(choice: Choice, first: _Trial, last: _Trial) -> Choice:
     return replace(choice, gates=(gate, choice.gates[-1]), cost_alone=cost)
 
 
-def _candidates(trials: list[_Trial], budget: float) -> Iterator[Choice]:
+def _candidates(trials: list[_Trial], budget: float) -> Iterator[ChosenThresholds]:
     for trial in trials:
         yield _in_turn([trial], [budget])
     if len(trials) > 1:
@@ -98,7 +98,7 @@ def _candidates(trials: list[_Trial], budget: float) -> Iterator[Choice]:
             yield _in_turn(trials, [first * budget, budget])
 
 
-def _in_turn(trials: list[_Trial], budgets: list[float]) -> Choice:
+def _in_turn(trials: list[_Trial], budgets: list[float]) -> ChosenThresholds:
     """Each stage takes its surest rows of those left, while all harm so far is in its budget."""
     left = np.ones(len(trials[0].sureness), dtype=bool)
     gates, harm, differing, cost = [], 0.0, 0, 0.0
@@ -115,7 +115,9 @@ def _in_turn(trials: list[_Trial], budgets: list[float]) -> Choice:
         left[taken] = False
         gates.append(replace(trial.gate, least_sureness=least))
     passed = float(left.mean())
-    return Choice(tuple(gates), 1 - passed, 1 - differing / len(left), cost + passed, cost)
+    return ChosenThresholds(
+        tuple(gates), 1 - passed, 1 - differing / len(left), cost + passed, cost
+    )
 
 
 def _chance_right(chosen: Flags, teacher: Guesses, multi_label: bool) -> Floats:
@@ -129,12 +131,12 @@ def _chance_right(chosen: Flags, teacher: Guesses, multi_label: bool) -> Floats:
 
 def _calibrated(
     reads: Reads, scores: Floats, teacher: Guesses, familiar: Flags, multi_label: bool
-) -> Gate:
+) -> StageThresholds:
     """Against the teacher's probabilities and not its labels, so that its doubt is kept."""
     least_likeness = np.quantile(scores[:, LIKENESS], UNLIKE_SHARES[reads], method="lower")
     least_familiarity = np.quantile(scores[:, FAMILIARITY], 1 - familiar.mean(), method="lower")
     straight, bent, offset = fit_logits(terms_of(scores), teacher.probabilities, each=multi_label)
-    gate = Gate(
+    gate = StageThresholds(
         reads, (straight, bent, offset), None, float(least_familiarity), float(least_likeness)
     )
     if not multi_label:

@@ -21,7 +21,7 @@ def terms_of(scores: Floats) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class Gate:
+class StageThresholds:
     """How a stage's scores become probabilities, and which rows it may answer."""
 
     reads: Reads
@@ -55,12 +55,12 @@ class Gate:
 
 @dataclass(frozen=True)
 class Stage:
-    gate: Gate
+    gate: StageThresholds
     regression: Regression
 
 
 @dataclass
-class Answers:
+class StudentAnswers:
     """Filled in stage by stage. What is not `answered` is the model's to answer."""
 
     guesses: Guesses
@@ -68,7 +68,7 @@ class Answers:
     answered: Flags
 
     @classmethod
-    def blank(cls, rows: int, labels: int) -> "Answers":
+    def blank(cls, rows: int, labels: int) -> "StudentAnswers":
         return cls(Guesses.blank(rows, labels), np.ones(rows, bool), np.zeros(rows, bool))
 
     @property
@@ -96,7 +96,9 @@ class Student:
     def stages_to_try(self, *, alone: bool) -> list[Stage]:
         return [each for each in self.stages if alone or each.gate.least_sureness < CLOSED]
 
-    def try_stage(self, stage: Stage, found: Answers, waiting: Features, *, alone: bool) -> None:
+    def try_stage(
+        self, stage: Stage, found: StudentAnswers, waiting: Features, *, alone: bool
+    ) -> None:
         """When the student is `alone`, its last stage answers whatever is left."""
         gate, scores = stage.gate, stage.regression.scores(waiting)
         guesses, familiar = gate.guesses(scores), gate.is_familiar(scores)
@@ -107,8 +109,10 @@ class Student:
         found.guesses.put(rows, guesses[takes])
         found.familiar[rows], found.answered[rows] = familiar[takes], True
 
-    def answer(self, rows: Features, *, alone: bool) -> Answers:
-        found = Answers.blank(len(rows), len(self.stages[0].regression.offsets) - FURTHER_OUTPUTS)
+    def answer(self, rows: Features, *, alone: bool) -> StudentAnswers:
+        found = StudentAnswers.blank(
+            len(rows), len(self.stages[0].regression.offsets) - FURTHER_OUTPUTS
+        )
         for stage in self.stages_to_try(alone=alone):
             self.try_stage(stage, found, rows[found.waiting], alone=alone)
         return found

@@ -10,12 +10,12 @@ from calibrators.crossfit import Fold
 from calibrators.evidence import Evidence
 from calibrators.readings import Readings
 from calibrators.students.features import Features, Reads
-from calibrators.students.gating import Choice, choose_gates
+from calibrators.students.gating import ChosenThresholds, choose_gates
 from calibrators.students.regression import FAMILIARITY, FURTHER_OUTPUTS, Kernels
-from calibrators.students.student import Gate, Stage, Student
+from calibrators.students.student import Stage, StageThresholds, Student
 
 
-class Lesson:
+class StudentTrainer:
     """`rows` are the unlabelled ones, followed by those that people labelled with `truth`."""
 
     def __init__(
@@ -31,7 +31,9 @@ class Lesson:
         self._agreement = agreement
         self._reads: list[Reads] = ["ngrams", "embedding"] if rows.embedding.size else ["ngrams"]
 
-    def teach(self, teacher: Classifier, left_out: Flags) -> tuple[Student, Choice, Floats]:
+    def teach(
+        self, teacher: Classifier, left_out: Flags
+    ) -> tuple[Student, ChosenThresholds, Floats]:
         """Without the labelled rows `left_out`. The last part is what each row was taught."""
         count, taught = len(self._unlabelled), teacher.classify(self._unlabelled)
         further = np.ones((count + len(self._truth), FURTHER_OUTPUTS))
@@ -71,14 +73,14 @@ class Lesson:
         return together, alone
 
 
-def rebuild(gates: Sequence[Gate], rows: Features, targets: Floats) -> Student:
+def rebuild(gates: Sequence[StageThresholds], rows: Features, targets: Floats) -> Student:
     """From its stored rows, so that a row which has been erased leaves no trace in it."""
     kernels = Kernels(rows)
     return Student(tuple(Stage(gate, kernels.regression(gate.reads, targets)) for gate in gates))
 
 
 def rebuild_without(
-    gates: Sequence[Gate], rows: Features, targets: Floats, parts: Iterable[Flags]
+    gates: Sequence[StageThresholds], rows: Features, targets: Floats, parts: Iterable[Flags]
 ) -> Iterator[Student]:
     """For each part of the rows in turn, the student as it would be without them."""
     kernels = Kernels(rows)

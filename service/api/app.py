@@ -25,7 +25,7 @@ from service.api import (
 )
 from service.api.dependencies import check_rights
 from service.api.formats import decisions, models, systemone
-from service.api.gate import Gate
+from service.api.gate import RequestMiddleware
 from service.api.keyring import Keyring
 from service.backends.protocol import Backend, Embedder
 from service.context import Context
@@ -68,5 +68,5 @@ def create_app(settings: Settings, backend: Backend, embedder: Embedder | None =
     app.include_router(status.open_router)
     app.include_router(pages.router)
     problems.install(app)
-    app.add_middleware(Gate, settings=settings)
+    app.add_middleware(RequestMiddleware, settings=settings)
     return app

@@ -29,7 +29,7 @@ USABLE_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 CLIENT_WENT_AWAY = 499
 
 
-class Gate:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._keys = [key.get_secret_value().encode() for key in settings.api_keys]

@@ -26,7 +26,7 @@ from service.evidence.choice import (
 from service.evidence.figures import before_calibration, confusions, metrics_of
 from service.evidence.notices import missed_label_warnings
 from service.evidence.terms import check_targets, terms_for
-from service.reading.reader import Progress, truncation_warnings
+from service.reading.reader import ReportProgress, truncation_warnings
 from service.reading.rows import (
     Row,
     check_labels,
@@ -48,7 +48,7 @@ async def evaluate(
     context: Context,
     task: str,
     request: EvaluateRequest,
-    progress: Progress | None = None,
+    progress: ReportProgress | None = None,
     job_id: str | None = None,
 ) -> Evaluation:
     cached = await context.cache.load(task, request.version)

@@ -38,7 +38,10 @@ class Standing:
 
 def has_fallen(before: Evidence, after: Evidence) -> bool:
     def worse(counting: int) -> bool:
-        return after.countings[counting].accuracy < before.countings[counting].accuracy
+        return (
+            after.deduplicated_and_full[counting].accuracy
+            < before.deduplicated_and_full[counting].accuracy
+        )
 
     return (worse(0) or worse(-1)) and difference_p_value(before, after) < DRIFT_SIGNIFICANCE
 

@@ -32,7 +32,7 @@ def before_calibration(evidence: Evidence, rows: Readings) -> Evidence | None:
 def metrics_of(outcomes: Outcomes, basis: str, raw: Evidence | None = None) -> Metrics:
     def scores(evidence: Evidence) -> Scores:
         summary = metrics.summarise(evidence, multi_label=outcomes.multi_label)
-        texts = evidence.countings[0].counts.sum()
+        texts = evidence.deduplicated_and_full[0].counts.sum()
         interval = metrics.accuracy_interval(summary["accuracy"], texts)
         return Scores(**summary, accuracy_interval=interval)
 

@@ -13,7 +13,7 @@ from service.context import Context
 from service.errors import InvalidInput
 from service.labelling.fit import with_pool
 from service.prompts.labels import listed
-from service.reading.reader import Progress
+from service.reading.reader import ReportProgress
 from service.reading.rows import Row, hash_of, unlabelled_rows
 from service.store.members import Role
 from service.store.tasks import task_deleted
@@ -60,7 +60,7 @@ async def distill(
     context: Context,
     task: str,
     request: DistillRequest,
-    progress: Progress | None = None,
+    progress: ReportProgress | None = None,
     job_id: str | None = None,
 ) -> int:
     """Returns the new version's number."""
@@ -86,7 +86,7 @@ async def _read(
     context: Context,
     task: str,
     request: DistillRequest,
-    progress: Progress | None,
+    progress: ReportProgress | None,
     early: Ingredients | None,
 ) -> tuple[Ingredients, Footing]:
     draft, parent, footing = await next_draft(context, task, AddExamplesRequest())

@@ -11,7 +11,7 @@ from linc.schemas.pool import FitRequest
 from service.context import Context
 from service.labelling.preparing import prepare_fit
 from service.labelling.shortlist import stored_shortlist
-from service.reading.reader import Progress, with_ngrams
+from service.reading.reader import ReportProgress, with_ngrams
 from service.reading.rows import hash_of
 from service.reading.stored import unpack
 from service.store.members import Role
@@ -25,7 +25,7 @@ async def fit(
     context: Context,
     task: str,
     request: FitRequest,
-    progress: Progress | None = None,
+    progress: ReportProgress | None = None,
     job_id: str | None = None,
 ) -> int:
     """Returns the new version's number."""

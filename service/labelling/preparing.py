@@ -16,7 +16,7 @@ from service.context import Context
 from service.labelling.drafting import pool_draft, with_pool_settings
 from service.labelling.sample import Answers, read_answers
 from service.prompts.defaults import MOST_AUTO_SHOTS, ROWS_PER_AUTO_SHOT
-from service.reading.reader import Progress
+from service.reading.reader import ReportProgress
 from service.reading.rows import Fields
 from service.store.pool import Pool
 from service.training.calibrate import prepare
@@ -46,7 +46,7 @@ class Prepared:
 
 
 async def prepare_fit(
-    context: Context, task: str, request: FitRequest, progress: Progress | None = None
+    context: Context, task: str, request: FitRequest, progress: ReportProgress | None = None
 ) -> Prepared:
     pool = await asyncio.to_thread(context.pools.get, task)
     answers = await asyncio.to_thread(read_answers, context, task)
@@ -74,7 +74,9 @@ async def prepare_fit(
     return Prepared(pool, answers, made, memory)
 
 
-async def prepare_as_is(context: Context, task: str, progress: Progress | None = None) -> Prepared:
+async def prepare_as_is(
+    context: Context, task: str, progress: ReportProgress | None = None
+) -> Prepared:
     """With the task's own settings, which the next fit is then spared reading by."""
     async with context.turn(f"{task}/pool"):
         prepared = await prepare_fit(context, task, FitRequest(), progress)
@@ -113,7 +115,10 @@ def _outgrown(memory: Memory, draft: Draft) -> bool:
 
 
 async def read_unlabelled(
-    context: Context, made: Ingredients, rows: Sequence[Fields], progress: Progress | None = None
+    context: Context,
+    made: Ingredients,
+    rows: Sequence[Fields],
+    progress: ReportProgress | None = None,
 ) -> tuple[Readings, Flags]:
     """The readings of those rows that the model will read, and which they are."""
     found = await made.stored.read(context.reader(), rows, progress)

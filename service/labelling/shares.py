@@ -18,7 +18,7 @@ from service.context import Context
 from service.errors import Conflict, Gone, InvalidInput
 from service.labelling.preparing import prepare_as_is, read_unlabelled, remember
 from service.labelling.sample import Answers, read_answers
-from service.reading.reader import Progress
+from service.reading.reader import ReportProgress
 from service.reading.rows import fields_of
 from service.serving.cascade import respond
 from service.store.members import Role
@@ -39,7 +39,7 @@ NO_RANDOM_LABELS = Notice(
 
 
 async def shares_of(
-    context: Context, task: str, request: SharesRequest, progress: Progress | None = None
+    context: Context, task: str, request: SharesRequest, progress: ReportProgress | None = None
 ) -> Shares:
     pool = await asyncio.to_thread(context.pools.get, task)
     answers = await asyncio.to_thread(read_answers, context, task)
@@ -93,7 +93,7 @@ async def _version_with_student(
 
 
 async def _guesses_with_student(
-    context: Context, cached: CachedVersion, rows: list[StoredRow], progress: Progress | None
+    context: Context, cached: CachedVersion, rows: list[StoredRow], progress: ReportProgress | None
 ) -> Guesses:
     """A row that the version has learned from gets the guess that it was scored by."""
     names = cached.version.plan.prompt.template.fields

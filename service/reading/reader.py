@@ -28,7 +28,7 @@ REFERENCE_TEXTS = (
 )
 
 # Called with the rows done so far and their total. It may raise to stop the work.
-Progress = Callable[[int, int], Awaitable[None]]
+ReportProgress = Callable[[int, int], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Reader:
         self.usage = Usage()
 
     async def read(
-        self, plan: ReadingPlan, rows: Sequence[Fields], progress: Progress | None = None
+        self, plan: ReadingPlan, rows: Sequence[Fields], progress: ReportProgress | None = None
     ) -> ReadResult:
         """Identical rows are read once."""
         keys = [tuple(row[name] for name in plan.prompt.template.fields) for row in rows]
@@ -86,7 +86,7 @@ class Reader:
         plan: ReadingPlan,
         rows: Sequence[Fields],
         names: Sequence[str],
-        progress: Progress | None = None,
+        progress: ReportProgress | None = None,
     ) -> ReadResult:
         """Like `read`, but a row that cannot be read is an error that gives its name."""
         read = await self.read(plan, rows, progress)

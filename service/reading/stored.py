@@ -10,7 +10,7 @@ import numpy as np
 from calibrators.arrays import Flags
 from calibrators.readings import Readings
 from service.reading.plan import ReadingPlan, ReferenceAnswers
-from service.reading.reader import Progress, Reader, ReadResult, with_ngrams
+from service.reading.reader import Reader, ReadResult, ReportProgress, with_ngrams
 from service.reading.rows import Fields, hash_of
 from service.store.rows import RowStore
 
@@ -51,7 +51,7 @@ class StoredReadings:
     unsaved: dict[str, bytes] = field(default_factory=dict)  # written with the version
 
     async def read(
-        self, reader: Reader, rows: Sequence[Fields], progress: Progress | None = None
+        self, reader: Reader, rows: Sequence[Fields], progress: ReportProgress | None = None
     ) -> Found:
         """Asks the model only for those that are missing."""
         hashes = await asyncio.to_thread(lambda: list(map(hash_of, rows)))

@@ -12,11 +12,11 @@ from calibrators.arrays import Flags, Integers
 from calibrators.classifier import Guesses
 from calibrators.ngrams import plain_text
 from calibrators.students.features import Features, sparse_ngrams
-from calibrators.students.student import Answers
+from calibrators.students.student import StudentAnswers
 from linc.schemas.prediction import AnswerWith
 from service.context import Context
 from service.errors import BackendError
-from service.reading.reader import ROWS_WORTH_A_THREAD, Progress, Reader, ReadResult
+from service.reading.reader import ROWS_WORTH_A_THREAD, Reader, ReadResult, ReportProgress
 from service.reading.rows import Fields
 from service.versions.cache import CachedVersion
 from service.versions.nearby import familiar_rows
@@ -49,7 +49,7 @@ async def respond(
     way: AnswerWith,
     *,
     judge_familiar: bool = True,
-    progress: Progress | None = None,
+    progress: ReportProgress | None = None,
 ) -> Responses:
     found = await ask_student(context, cached, reader, rows, way)
     if not len(rest := found.by_model):
@@ -72,7 +72,7 @@ async def read_rows(
     cached: CachedVersion,
     reader: Reader,
     rows: Sequence[Fields],
-    progress: Progress | None = None,
+    progress: ReportProgress | None = None,
 ) -> ReadResult:
     try:
         return await reader.read(cached.version.serving_plan, rows, progress)
@@ -88,10 +88,10 @@ async def ask_student(
     """Without asking the model. The rows that are left to it are blank."""
     version, count, alone = cached.version, len(rows), way == "student"
     if not version.student or way == "model" or not (alone or version.student.share):
-        nobody = Answers.blank(count, len(version.labels))
+        nobody = StudentAnswers.blank(count, len(version.labels))
         return Responses(nobody.guesses, nobody.familiar, nobody.answered, np.zeros(count, bool))
     ready = await context.students.of(cached)
-    student, found = ready.student, Answers.blank(count, len(version.labels))
+    student, found = ready.student, StudentAnswers.blank(count, len(version.labels))
 
     def read() -> tuple[list[str], Flags, list[str], Features]:
         texts, truncated = version.plan.texts_of(rows)

@@ -11,7 +11,7 @@ from service.context import Context
 from service.prompts.label_tokens import tokenize_labels
 from service.reading.language import language_warnings
 from service.reading.plan import ReadingPlan
-from service.reading.reader import Progress
+from service.reading.reader import ReportProgress
 from service.store.members import Role
 from service.store.tasks import task_deleted
 from service.store.versions import Footing, TaskChanged
@@ -31,7 +31,7 @@ ATTEMPTS_ON_A_CHANGING_TASK = 100
 async def calibrate(
     context: Context,
     request: CalibrateRequest,
-    progress: Progress | None = None,
+    progress: ReportProgress | None = None,
     job_id: str | None = None,
 ) -> int:
     """Returns the new version's number."""
@@ -49,7 +49,7 @@ async def add_examples(
     context: Context,
     task: str,
     request: AddExamplesRequest,
-    progress: Progress | None = None,
+    progress: ReportProgress | None = None,
     job_id: str | None = None,
 ) -> int:
     """If the task changes meanwhile, starts again from there, so that no row is lost or revived."""
@@ -79,7 +79,7 @@ async def prepare(
     context: Context,
     draft: Draft,
     parent: Parent | None,
-    progress: Progress | None,
+    progress: ReportProgress | None,
     reusable: Reusable | None = None,
 ) -> Ingredients:
     """All that needs the model. Readings are those of `reusable` or the parent, if they suit."""

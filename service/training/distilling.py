@@ -8,8 +8,8 @@ import numpy as np
 from calibrators.evidence import Evidence
 from calibrators.readings import Readings
 from calibrators.students.features import Features
-from calibrators.students.gating import Choice
-from calibrators.students.teaching import Lesson
+from calibrators.students.gating import ChosenThresholds
+from calibrators.students.teaching import StudentTrainer
 from linc.schemas.calibration import STUDENT_ROWS
 from linc.schemas.common import Notice
 from service.reading.plan import ReadingPlan
@@ -35,7 +35,7 @@ class Unlabelled:
 
 @dataclass(frozen=True)
 class Taught:
-    choice: Choice
+    choice: ChosenThresholds
     unlabelled: int
     rows: list[StudentRow]
     # For every example, as `Fitted.held_out` is:
@@ -52,7 +52,7 @@ def teach(
     embedding = np.vstack([unlabelled.read.embedding, *[read.embedding] * bool(rows)])
     features = features_of(plan, every, embedding.astype(np.float16))  # as it will be stored
     own = np.concatenate([np.arange(count), count + learned])
-    lesson = Lesson(
+    lesson = StudentTrainer(
         features[own],
         unlabelled.read,
         familiar_rows(fitted.detector, unlabelled.read),

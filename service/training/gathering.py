@@ -20,7 +20,7 @@ from service.errors import InvalidInput
 from service.prompts.labels import listed
 from service.prompts.probes import choose_probes
 from service.reading.plan import ReadingPlan
-from service.reading.reader import Progress, Reader, ReadResult, same_text_rows
+from service.reading.reader import Reader, ReadResult, ReportProgress, same_text_rows
 from service.reading.rows import Fields, Row, hash_of, truth_matrix
 from service.reading.stored import StoredReadings
 from service.store.members import Role
@@ -97,7 +97,7 @@ async def gather_readings(
     method: MethodSpec,
     draft: Draft,
     rows: Sequence[Row],
-    progress: Progress | None,
+    progress: ReportProgress | None,
 ) -> Gathered:
     """`rows` are those to fit on or to score."""
     plan, unlabelled = stored.plan, []

@@ -13,7 +13,7 @@ from service.backends.protocol import Prompts
 from service.prompts.prompt import Prompt
 from service.prompts.template import Template
 from service.reading.plan import ReadingPlan
-from service.reading.reader import Progress, Reader
+from service.reading.reader import Reader, ReportProgress
 from service.reading.rows import Fields, Row
 from service.telemetry import backend_call
 from service.training.draft import Draft
@@ -33,7 +33,11 @@ class OrderSearch:
 
 
 async def search_orders(
-    reader: Reader, plan: ReadingPlan, draft: Draft, rows: Sequence[Row], progress: Progress | None
+    reader: Reader,
+    plan: ReadingPlan,
+    draft: Draft,
+    rows: Sequence[Row],
+    progress: ReportProgress | None,
 ) -> OrderSearch:
     """`plan` reads whole labels after the given order; `rows` are the examples not shown."""
     measure, seed = draft.settings.ordering, draft.settings.seed

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, PositiveFloat
 
 from calibrators.classifier import Classifier
 from calibrators.readings import FeatureKind, Readings
-from calibrators.students.student import Gate
+from calibrators.students.student import StageThresholds
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.prediction import AnswerWith
 from service.reading.arrays import Array
@@ -33,7 +33,7 @@ class LabelReadings(BaseModel):
 class StoredStudent(BaseModel):
     """Its rows are stored one by one, so that each can be erased."""
 
-    gates: Annotated[tuple[Gate, ...], Field(min_length=1)]
+    gates: Annotated[tuple[StageThresholds, ...], Field(min_length=1)]
     share: float
     # Of a row, where the model's pass costs 1:
     cost: PositiveFloat

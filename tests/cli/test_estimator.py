@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
 from linc import LincError, LincWarning
-from service.client import Client
-from service.estimator import LincClassifier
+from linc.client import Client
+from linc.estimator import LincClassifier
 from tests.support import TICKETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::linc.LincWarning")
