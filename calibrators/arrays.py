@@ -1,4 +1,4 @@
-"""Names for the kinds of array, and a way through large ones."""
+"""Type aliases for arrays, and a way to work through large ones in blocks."""
 
 from typing import Any
 
@@ -14,6 +14,11 @@ Targets = NDArray[Any]
 ROWS_AT_ONCE = 1000
 
 
+def one_hot(indices: Integers, columns: int) -> Flags:
+    """(rows,) -> (rows, columns): true in the column that each index names, if there is one."""
+    return np.asarray(indices[:, None] == np.arange(columns))
+
+
 def in_blocks(rows: Integers) -> list[Integers]:
-    """A few rows at a time, which bounds the memory that working on them takes."""
+    """Split row numbers into blocks, which bounds the memory that working on them takes."""
     return [rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE)]

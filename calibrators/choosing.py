@@ -13,21 +13,30 @@ WORD_COLUMNS = 2**18
 
 
 def typical_rows(vectors: Floats, count: int, seed: int) -> Integers:
-    """The row nearest each of `count` k-means centres, the largest cluster's first."""
+    """Return the row nearest each of `count` k-means centres, the largest cluster's first.
+
+    `vectors` is (rows, dimensions). Rows with equal vectors count once.
+    """
     from sklearn.cluster import KMeans
 
-    last_of = {vector.tobytes(): place for place, vector in enumerate(vectors)}
-    distinct = np.array(sorted(last_of.values()))
+    row_of_vector = {vector.tobytes(): row for row, vector in enumerate(vectors)}
+    distinct = np.array(sorted(row_of_vector.values()))
     if len(distinct) <= count:
         return distinct
     clusters = KMeans(count, n_init=1, random_state=seed)
-    nearest = clusters.fit_transform(vectors[distinct].astype(np.float32)).argmin(axis=0)
+    distances = clusters.fit_transform(vectors[distinct].astype(np.float32))
+    nearest = distances.argmin(axis=0)
     sizes = np.bincount(clusters.labels_, minlength=count)
-    return np.asarray(distinct[nearest[np.argsort(-sizes, kind="stable")]])
+    largest_first = np.argsort(-sizes, kind="stable")
+    return np.asarray(distinct[nearest[largest_first]])
 
 
 def doubt(probabilities: Floats, multi_label: bool) -> Floats:
-    """One less the gap between a row's two likeliest answers."""
+    """Score rows for margin sampling: one minus the gap between the two likeliest answers.
+
+    (rows, labels) -> (rows,). With several labels a row, the gap is between yes and no for the
+    least certain label.
+    """
     if multi_label:
         return np.asarray(1 - np.abs(2 * probabilities - 1).min(axis=1))
     second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
@@ -35,7 +44,10 @@ def doubt(probabilities: Floats, multi_label: bool) -> Floats:
 
 
 def guess_by_words(known: Sequence[str], values: Floats, others: Sequence[str]) -> Floats:
-    """The `values` of other texts, from their words alone. It costs no forward pass."""
+    """Predict `values` for the texts `others`, by ridge regression on the TF-IDF of their words.
+
+    `values` has an entry for each of the texts `known`. This costs no forward pass of the model.
+    """
     from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
     from sklearn.linear_model import Ridge
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, logit
 
-from calibrators.arrays import Flags, Floats, Integers
+from calibrators.arrays import Flags, Floats, Integers, one_hot
 from calibrators.readings import FeatureKind, Readings
 
 
 @dataclass(frozen=True)
 class Guesses:
+    """A classifier's predictions for some rows."""
+
     probabilities: Floats  # (rows, labels)
     confidence: Floats  # (rows,): the chance that `chosen` is exactly right
     chosen: Flags  # (rows, labels)
@@ -19,12 +21,26 @@ class Guesses:
     def blank(cls, rows: int, labels: int) -> "Guesses":
         return cls(np.zeros((rows, labels)), np.zeros(rows), np.zeros((rows, labels), dtype=bool))
 
+    @classmethod
+    def from_probabilities(
+        cls, probabilities: Floats, whole_set: tuple[float, ...] | None
+    ) -> "Guesses":
+        """Choose each row's likeliest label; or with `whole_set`, every label that reaches 0.5."""
+        if whole_set is None:
+            chosen = one_hot(probabilities.argmax(axis=1), probabilities.shape[1])
+            return cls(probabilities, probabilities.max(axis=1), chosen)
+        slope, offset = whole_set
+        confidence = expit(slope * whole_set_log_odds(probabilities) + offset)
+        return cls(probabilities, confidence, probabilities >= 0.5)
+
     def __getitem__(self, rows: Integers | Flags) -> "Guesses":
         return Guesses(self.probabilities[rows], self.confidence[rows], self.chosen[rows])
 
     def put(self, rows: Integers | Flags, found: "Guesses") -> None:
-        for name, values in vars(found).items():
-            getattr(self, name)[rows] = values
+        """Overwrite `rows` with `found`, in place."""
+        self.probabilities[rows] = found.probabilities
+        self.confidence[rows] = found.confidence
+        self.chosen[rows] = found.chosen
 
 
 @dataclass(frozen=True)
@@ -36,28 +52,21 @@ class Classifier:
     whole_set: tuple[float, ...] | None = None
 
     def log_probabilities(self, features: Floats) -> Floats:
-        """(rows, features) -> (rows, labels)."""
-        return _log_probabilities(features @ self.A.T + self.b, self.whole_set)
+        """Compute log softmax(A @ features + b), as in LinC (Abbas et al., 2024).
+
+        (rows, features) -> (rows, labels). With several labels a row, each has its own sigmoid.
+        """
+        logits = features @ self.A.T + self.b
+        if self.whole_set is None:
+            return np.asarray(log_softmax(logits, axis=1))
+        return np.asarray(log_expit(logits))
 
     def classify(self, rows: Readings) -> Guesses:
-        return guesses_from(rows.features(*self.kinds) @ self.A.T + self.b, self.whole_set)
-
-
-def _log_probabilities(scores: Floats, whole_set: tuple[float, ...] | None) -> Floats:
-    return np.asarray(log_softmax(scores, axis=1) if whole_set is None else log_expit(scores))
-
-
-def guesses_from(scores: Floats, whole_set: tuple[float, ...] | None) -> Guesses:
-    probabilities = np.exp(_log_probabilities(scores, whole_set))
-    if whole_set is None:
-        chosen = probabilities.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
-        return Guesses(probabilities, probabilities.max(axis=1), chosen)
-    slope, offset = whole_set
-    confidence = expit(slope * whole_set_log_odds(probabilities) + offset)
-    return Guesses(probabilities, confidence, probabilities >= 0.5)
+        probabilities = np.exp(self.log_probabilities(rows.features(*self.kinds)))
+        return Guesses.from_probabilities(probabilities, self.whole_set)
 
 
 def whole_set_log_odds(probabilities: Floats) -> Floats:
-    """That every label is rightly given or withheld, if labels were independent."""
+    """Return each row's log-odds that all its labels are right, if labels were independent."""
     chance = np.maximum(probabilities, 1 - probabilities).prod(axis=1)
     return np.asarray(logit(np.clip(chance, 1e-9, 1 - 1e-9)))

@@ -13,6 +13,8 @@ from calibrators.readings import Readings
 
 @dataclass(frozen=True)
 class FitData:
+    """The labelled rows that a method learns from."""
+
     rows: Readings
     targets: Targets
     groups: Integers  # (rows,): equal for rows with the same text
@@ -50,15 +52,18 @@ class FitData:
 
 @dataclass(frozen=True)
 class Fit:
+    """A fitted classifier, with what is needed to compare it with others."""
+
     method: str
     classifier: Classifier
     # (rows, labels): log-probabilities of rows that A and b did not learn from. They took part in
     # tuning, so they serve for choosing among methods and are never reported as metrics.
     tuning_scores: Floats
     options: dict[str, float | int | str] = field(default_factory=dict)
-    rivals: tuple["Fit", ...] = ()
+    rivals: tuple["Fit", ...] = ()  # the fits that `auto` tried and passed over
 
     def predict(self, rows: Readings) -> Floats:
+        """Return log-probabilities, (rows, labels)."""
         return self.classifier.log_probabilities(rows.features(*self.classifier.kinds))
 
 

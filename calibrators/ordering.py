@@ -12,14 +12,16 @@ MAX_ORDERS = 24
 
 
 def candidate_orders(count: int, seed: int) -> list[tuple[int, ...]]:
-    """Every order, or 24 drawn ones. The given order comes first, so it wins a tie."""
+    """List every order of `count` items, or draw 24. The given order is first, so it wins a tie."""
     if math.factorial(count) <= MAX_ORDERS:
         return list(permutations(range(count)))
     random = np.random.default_rng(seed)
-    orders = {tuple(range(count)): None}
+    orders = [tuple(range(count))]
     while len(orders) < MAX_ORDERS:
-        orders[tuple(random.permutation(count).tolist())] = None
-    return list(orders)
+        order = tuple(random.permutation(count).tolist())
+        if order not in orders:
+            orders.append(order)
+    return orders
 
 
 def global_entropy(probabilities: Floats) -> float:

@@ -28,22 +28,28 @@ class DecisionPolicy:
     set_threshold: float | None = None
 
     def decide(self, guesses: Guesses, familiar: Flags) -> Decisions:
+        """Apply each threshold that the policy has to the rows' predictions."""
         refusals = flagged = sets = None
         if self.precision:
-            scores, eligible = scores_and_eligibility(
-                guesses.probabilities, guesses.confidence, guesses.chosen, self.label
-            )
-            threshold = self.precision.threshold
-            reasons = {
-                "unfamiliar_text": ~familiar,
-                "no_guarantee": np.full(len(scores), threshold is None),
-                "other_label": ~eligible,
-                "low_confidence": scores < (threshold or 0.0),
-            }
-            first = np.select(list(reasons.values()), list(reasons), default="")
-            refusals = [reason or None for reason in first.tolist()]
+            refusals = self._refusals(guesses, familiar, self.precision.threshold)
         if self.recall:
             flagged = guesses.probabilities[:, self.label] >= (self.recall.threshold or 0.0)
         if self.set_threshold is not None:
             sets = prediction_sets(guesses.probabilities, self.set_threshold)
         return Decisions(refusals, flagged, sets)
+
+    def _refusals(
+        self, guesses: Guesses, familiar: Flags, threshold: float | None
+    ) -> list[str | None]:
+        """Give each row the first reason not to accept it, or None if it is accepted."""
+        scores, eligible = scores_and_eligibility(
+            guesses.probabilities, guesses.confidence, guesses.chosen, self.label
+        )
+        rows_by_reason = {
+            "unfamiliar_text": ~familiar,
+            "no_guarantee": np.full(len(scores), threshold is None),
+            "other_label": ~eligible,
+            "low_confidence": scores < (threshold or 0.0),
+        }
+        reasons = np.select(list(rows_by_reason.values()), list(rows_by_reason), default="")
+        return [reason or None for reason in reasons.tolist()]

@@ -46,7 +46,11 @@ class Readings:
         return bool(self.ngrams.shape[1])
 
     def features(self, *kinds: FeatureKind) -> Floats:
-        """(rows, features): the blocks side by side. None changes if a row's readings all shift."""
+        """Return the blocks `kinds` side by side, (rows, features).
+
+        Probes are centred and labels normalised, so a constant added to a row's log-probabilities
+        changes nothing.
+        """
         blocks = [self._block(kind) for kind in kinds]
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
 

@@ -1,10 +1,9 @@
-"""Lets a fit learn from unlabelled rows too, where cross-validation says that it helps.
+"""Self-training: a fit learns from unlabelled rows too, where cross-validation says that it helps.
 
-The fit labels those rows, and a discriminant learns from its answers. That sees far more rows than
-the fit did, so it finds better where each label's rows lie. The two are then averaged.
+The fit gives those rows pseudo-labels, and a linear discriminant learns from them. That sees far
+more rows than the fit did, so it estimates each label's mean better. The two are then averaged.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -23,80 +22,122 @@ FEWEST_UNLABELLED_ROWS = 200
 # Beyond this the gain is gone, and the cross-validation is slow.
 MOST_LABELLED_ROWS = 1_000
 SHRINKAGE = 1.0  # added to every direction's variance, in units of the mean variance
-SCALES = (0.05, 20.0)
-
-Improve = Callable[[Fit, FitData], Fit]
+SCALE_BOUNDS = (0.05, 20.0)
 
 
 def with_unlabelled(method: Method, data: FitData, fitted: Flags, unlabelled: Readings) -> Method:
-    """`method`, for `data` and its parts. Only `fitted` rows are learned from.
+    """Wrap `method` so that it self-trains where that lowers the cross-validated Brier score.
 
-    Each part decides by its own rows alone, so that no row is scored by a choice that it made.
+    The result fits `data` or any part of it. Each part decides by its own rows alone, so that no
+    row is scored by a choice that it helped to make. Only `fitted` rows are learned from.
     """
-    enough = len(unlabelled) >= max(FEWEST_UNLABELLED_ROWS, fitted.sum())
-    if data.multi_label or not (
-        enough and FEWEST_ROWS_TO_CHOOSE <= fitted.sum() <= MOST_LABELLED_ROWS
-    ):
+    labelled_count = fitted.sum()
+    if data.multi_label or not FEWEST_ROWS_TO_CHOOSE <= labelled_count <= MOST_LABELLED_ROWS:
         return method
-    improve, folds, truth = _student_of(unlabelled), outer_folds(data), truth_of(data)
-    gains = np.zeros(data.groups.max() + 1)
-    for fold in np.unique(folds[fitted]):
-        held_out, part = fitted & (folds == fold), data.take(fitted & (folds != fold))
-        if len(part.targets):
-            plain = method(part)
-            for sign, fit in ((1, plain), (-1, improve(plain, part))):
-                errors = np.exp(fit.predict(data.rows[held_out])) - truth[held_out]
-                np.add.at(gains, data.groups[held_out], sign * (errors**2).sum(axis=1))
+    if len(unlabelled) < max(FEWEST_UNLABELLED_ROWS, labelled_count):
+        return method
+    trainer = _SelfTrainer(unlabelled)
+    gain_of_group = _brier_gains(method, trainer, data, fitted)
 
     def fit_either(part: FitData) -> Fit:
         fit = method(part)
-        return improve(fit, part) if gains[np.unique(part.groups)].sum() > 0 else fit
+        if gain_of_group[np.unique(part.groups)].sum() > 0:
+            return trainer.improve(fit, part)
+        return fit
 
     return fit_either
 
 
-def _student_of(unlabelled: Readings) -> Improve:
-    kinds: Kinds = ("probe", "embedding") if unlabelled.has_embedding else ("probe",)
-    blocks = [unlabelled.features(kind) for kind in kinds]
-    spreads = [np.full(each.shape[1], np.sqrt(each.var(axis=0).sum()) or 1.0) for each in blocks]
-    centre, spread = np.hstack(blocks).mean(axis=0), np.concatenate(spreads)
-    pool = (np.hstack(blocks) - centre) / spread
-    pool_scatter = pool.T @ pool
+def _brier_gains(method: Method, trainer: "_SelfTrainer", data: FitData, fitted: Flags) -> Floats:
+    """(groups,): how much self-training lowers each text's Brier score, out of fold."""
+    fold_of_row = outer_folds(data)
+    truth = truth_of(data)
 
-    def improve(fit: Fit, data: FitData) -> Fit:
-        teacher = fit.classifier
-        if "probe" not in teacher.kinds:
+    def brier_scores(fit: Fit, rows: Flags) -> Floats:
+        errors = np.exp(fit.predict(data.rows[rows])) - truth[rows]
+        return np.asarray((errors**2).sum(axis=1))
+
+    gains = np.zeros(data.groups.max() + 1)
+    for fold in np.unique(fold_of_row[fitted]):
+        held_out = fitted & (fold_of_row == fold)
+        training = data.take(fitted & (fold_of_row != fold))
+        if not len(training.targets):
+            continue
+        plain = method(training)
+        improved = trainer.improve(plain, training)
+        np.add.at(gains, data.groups[held_out], brier_scores(plain, held_out))
+        np.subtract.at(gains, data.groups[held_out], brier_scores(improved, held_out))
+    return gains
+
+
+class _SelfTrainer:
+    """Holds the unlabelled rows, standardised once for all the fits that learn from them."""
+
+    def __init__(self, unlabelled: Readings) -> None:
+        self._unlabelled = unlabelled
+        self._kinds: Kinds = ("probe", "embedding") if unlabelled.has_embedding else ("probe",)
+        blocks = [unlabelled.features(kind) for kind in self._kinds]
+        spreads = []
+        for block in blocks:  # each gets a total variance of one
+            spread = np.sqrt(block.var(axis=0).sum()) or 1.0
+            spreads.append(np.full(block.shape[1], spread))
+        features = np.hstack(blocks)
+        self._centre = features.mean(axis=0)
+        self._spread = np.concatenate(spreads)
+        self._pool = (features - self._centre) / self._spread
+        self._pool_scatter = self._pool.T @ self._pool
+
+    def improve(self, fit: Fit, data: FitData) -> Fit:
+        """Average `fit` with a discriminant that learns from `data` and the fit's pseudo-labels."""
+        base = fit.classifier
+        if "probe" not in base.kinds:
             return fit
-        guessed = unlabelled.features(*teacher.kinds) @ teacher.A.T + teacher.b
-        own = (data.rows.features(*kinds) - centre) / spread
-        has = np.eye(data.label_count)[np.concatenate([guessed.argmax(axis=1), data.targets])]
-        counts = has.sum(axis=0)
-        means = has.T @ np.vstack([pool, own]) / np.maximum(counts, 1)[:, None]
-        within = pool_scatter + own.T @ own - (means.T * counts) @ means
+        base_logits = self._unlabelled.features(*base.kinds) @ base.A.T + base.b
+        labelled = (data.rows.features(*self._kinds) - self._centre) / self._spread
+        targets = np.concatenate([base_logits.argmax(axis=1), data.targets])
+        weights, offsets = self._discriminant(labelled, np.eye(data.label_count)[targets])
+
+        # Give the two equal spreads, and their sum the confidence of the fit alone.
+        logits = self._pool @ weights.T + offsets
+        share = base_logits.std(axis=1).mean() / max(logits.std(axis=1).mean(), 1e-12)
+        scale = _scale_to_match_confidence(base_logits, base_logits + share * logits)
+
+        raw_weights = weights / self._spread
+        raw_offsets = offsets - weights @ (self._centre / self._spread)
+        sources = [
+            (base.kinds, Source.linear(base.A, base.b, labelled)),
+            (self._kinds, Source.linear(raw_weights, raw_offsets, labelled)),
+        ]
+        kinds, total = weighted_sum(sources, scale * np.array([1, share]), self._unlabelled)
+        classifier = Classifier(kinds, total.weights, total.offsets)
+        options = fit.options | {"unlabelled_rows": len(self._unlabelled)}
+        return replace(fit, classifier=classifier, options=options)
+
+    def _discriminant(self, labelled: Floats, members: Floats) -> tuple[Floats, Floats]:
+        """Fit shrinkage LDA, and return its weights (labels, features) and offsets (labels,).
+
+        `members` is one-hot, (rows, labels), for the unlabelled rows followed by `labelled`.
+        """
+        counts = members.sum(axis=0)
+        means = members.T @ np.vstack([self._pool, labelled]) / np.maximum(counts, 1)[:, None]
+        within = self._pool_scatter + labelled.T @ labelled - (means.T * counts) @ means
         ridge = SHRINKAGE * max(np.trace(within), 1e-6) / len(within)
         weights = solve(within + ridge * np.eye(len(within)), means.T, assume_a="pos").T
         offsets = -(weights * means).sum(axis=1) / 2
-
-        scores = pool @ weights.T + offsets
-        share = guessed.std(axis=1).mean() / max(scores.std(axis=1).mean(), 1e-12)
-        scale = _as_sure_as(guessed, guessed + share * scores)
-        student = weights / spread, offsets - weights @ (centre / spread)
-        sources = [(teacher.kinds, Source.linear(teacher.A, teacher.b, own))]
-        sources.append((kinds, Source.linear(*student, own)))
-        all_kinds, total = weighted_sum(sources, scale * np.array([1, share]), unlabelled)
-        classifier = Classifier(all_kinds, total.weights, total.offsets)
-        options = fit.options | {"unlabelled_rows": len(unlabelled)}
-        return replace(fit, classifier=classifier, options=options)
-
-    return improve
+        return weights, offsets
 
 
-def _as_sure_as(calibrated: Floats, scores: Floats) -> float:
-    """The factor that gives `scores` the same mean confidence. Guessed labels add no certainty."""
+def _scale_to_match_confidence(calibrated: Floats, logits: Floats) -> float:
+    """Find the factor that gives `logits` the mean confidence of the logits `calibrated`.
+
+    Pseudo-labels are no new evidence, so they must add no confidence.
+    """
     wanted = softmax(calibrated, axis=1).max(axis=1).mean()
 
     def excess(scale: float) -> float:
-        return float(softmax(scale * scores, axis=1).max(axis=1).mean() - wanted)
+        return float(softmax(scale * logits, axis=1).max(axis=1).mean() - wanted)
 
-    low, high = SCALES
-    return float(brentq(excess, low, high, xtol=1e-3)) if excess(low) < 0 < excess(high) else 0.5
+    low, high = SCALE_BOUNDS
+    if excess(low) < 0 < excess(high):
+        return float(brentq(excess, low, high, xtol=1e-3))
+    return 0.5  # the plain average of the two

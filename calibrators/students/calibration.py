@@ -8,22 +8,33 @@ from scipy.special import log_expit, log_softmax
 
 from calibrators.arrays import Floats
 
-LARGEST = 100
+MAX_WEIGHT = 100
 
 
-def fit_logits(terms: Sequence[Floats], wanted: Floats, *, each: bool) -> tuple[float, ...]:
-    """A positive weight for each term, then an offset, by cross-entropy.
+def fit_logits(terms: Sequence[Floats], wanted: Floats, *, sigmoid: bool) -> tuple[float, ...]:
+    """Fit logits as a weighted sum of `terms`, by cross-entropy against the soft labels `wanted`.
 
-    With `each`, every logit is a yes or no of its own. Else a row's logits share a softmax.
+    Returns a positive weight for each term, then an offset. Each term has the shape of `wanted`.
+    With `sigmoid`, every logit is a yes or no of its own. Else a row's logits share a softmax,
+    which no offset changes.
     """
     inputs = np.stack([*terms, np.ones_like(wanted)], axis=-1).reshape(-1, len(terms) + 1)
 
-    def loss(weights: Floats) -> tuple[float, Floats]:
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
         logits = (inputs @ weights).reshape(wanted.shape)
-        logs = log_expit(logits) if each else log_softmax(logits, axis=1)
-        value = ((1 - wanted) * logits - logs).sum() if each else -np.vdot(wanted, logs)
-        return value / len(wanted), (np.exp(logs) - wanted).ravel() @ inputs / len(wanted)
+        if sigmoid:
+            log_probabilities = log_expit(logits)
+            loss = ((1 - wanted) * logits - log_probabilities).sum()
+        else:
+            log_probabilities = log_softmax(logits, axis=1)
+            loss = -np.vdot(wanted, log_probabilities)
+        gradient = (np.exp(log_probabilities) - wanted).ravel() @ inputs
+        return loss / len(wanted), gradient / len(wanted)
 
-    bounds = [*[(1e-3, LARGEST)] * len(terms), (-LARGEST, LARGEST) if each else (0, 0)]
-    start = [*[1.0] * len(terms), 0.0]
-    return tuple(minimize(loss, start, jac=True, bounds=bounds, tol=1e-6).x.tolist())
+    weight_bounds = [(1e-3, MAX_WEIGHT)] * len(terms)
+    offset_bounds = (-MAX_WEIGHT, MAX_WEIGHT) if sigmoid else (0, 0)
+    start = [1.0] * len(terms) + [0.0]
+    best = minimize(
+        loss_and_gradient, start, jac=True, bounds=[*weight_bounds, offset_bounds], tol=1e-6
+    )
+    return tuple(best.x.tolist())

@@ -1,6 +1,7 @@
-"""Chooses a student's stages and gates, from rows' leave-one-out scores and the teacher's answers.
+"""Chooses a student's cascade: its stages, and the thresholds (gate) at which each answers a row.
 
-No person's label takes part, so the gates can be tested on those labels afterwards.
+It goes by the rows' leave-one-out scores and the teacher's answers. No person's label takes part,
+so the gates can be tested on those labels afterwards.
 """
 
 from collections.abc import Iterator, Mapping
@@ -14,9 +15,9 @@ from calibrators.classifier import Guesses, whole_set_log_odds
 from calibrators.students.calibration import fit_logits
 from calibrators.students.features import Reads
 from calibrators.students.regression import FAMILIARITY, LIKENESS
-from calibrators.students.student import CLOSED, StageThresholds, terms_of
+from calibrators.students.student import CLOSED, StageThresholds, logit_terms
 
-# Of a row, where the model's pass costs 1.
+# The cost of a row at each stage, where the model's pass costs 1.
 COSTS: dict[Reads, float] = {"ngrams": 0.002, "embedding": 0.08}
 # A student that saves less than a fifth of the time is not worth its mistakes.
 MOST_COST = 0.8
@@ -27,27 +28,30 @@ EXPECTED_LOSS_ALONE = 0.0025
 AGREEMENT_CONFIDENCE = 0.9
 # This share of ordinary rows is given up in order to pass on unlike ones.
 UNLIKE_SHARES: dict[Reads, float] = {"ngrams": 0.05, "embedding": 0.03}
+# The shares of the budget that are tried for the first of two stages.
 FIRST_STAGE_BUDGETS = (0.1, 0.2, 0.35, 0.5)
 
 
 @dataclass(frozen=True)
 class ChosenThresholds:
+    """A cascade's gates, and how it did on the rows that chose them."""
+
     gates: tuple[StageThresholds, ...]
     share: float  # of the rows that the student answers
-    agreement: float
+    agreement: float  # the share of rows that get the teacher's answer
     cost: float  # of a row, with the model's help
     cost_alone: float
 
 
 @dataclass(frozen=True)
 class _Trial:
-    """One stage's answers to the rows."""
+    """One stage's leave-one-out answers. The arrays are (rows,)."""
 
     gate: StageThresholds
     sureness: Floats  # below zero for a row that is unlike the others
-    differs: Flags
-    loss: Floats  # of accuracy, against the teacher
-    harm: Floats  # what counts against the budget
+    differs: Flags  # from the teacher's answer
+    loss: Floats  # the accuracy that is expected to be lost, against the teacher
+    harm: Floats  # what counts against the budget: `loss`, or `differs` if agreement is asked for
 
 
 def choose_gates(
@@ -58,92 +62,133 @@ def choose_gates(
     *,
     multi_label: bool,
 ) -> ChosenThresholds:
-    """The cheapest that keeps `agreement`; without one, that keeps the teacher's accuracy."""
-    rows, trials = len(familiar), []
-    for reads, own in scores.items():
-        gate = _calibrated(reads, own, teacher, familiar, multi_label)
-        guesses, is_like = gate.guesses(own), gate.is_like(own)
+    """Choose the cheapest cascade that keeps `agreement` with the teacher, or else its accuracy.
+
+    `scores` has each possible stage's leave-one-out scores, (rows, outputs). If no cascade saves
+    enough time, every gate stays closed, and the student answers only when it is alone.
+    """
+    trials = []
+    for reads, stage_scores in scores.items():
+        gate = _calibrated_gate(reads, stage_scores, teacher, familiar, multi_label)
+        guesses = gate.guesses(stage_scores)
+        sureness = np.where(gate.is_like(stage_scores), gate.sureness(guesses), -1)
         differs = np.asarray((guesses.chosen != teacher.chosen).any(axis=1))
         loss = teacher.confidence - _chance_right(guesses.chosen, teacher, multi_label)
-        sureness = np.where(is_like, gate.sureness(guesses), -1)
-        trials.append(
-            _Trial(gate, sureness, differs, loss, loss if agreement is None else 1.0 * differs)
-        )
-    if agreement is None:
-        budget = EXPECTED_LOSS * rows
-    else:  # the most differences that still show the agreement
-        budget = float(binom.ppf(1 - AGREEMENT_CONFIDENCE, rows, 1 - agreement)) - 1
+        harm = loss if agreement is None else differs.astype(float)
+        trials.append(_Trial(gate, sureness, differs, loss, harm))
+
+    budget = _harm_budget(len(familiar), agreement)
     best = min(_candidates(trials, budget), key=lambda choice: choice.cost)
     if best.cost > MOST_COST:
         gate = min(trials, key=lambda trial: trial.differs.sum()).gate
-        best = ChosenThresholds((gate,), 0.0, 1.0, 1.0, COSTS[gate.reads])
-    return _with_gate_alone(best, *trials) if best.gates[-1].reads == "embedding" else best
+        best = ChosenThresholds(
+            (gate,), share=0.0, agreement=1.0, cost=1.0, cost_alone=COSTS[gate.reads]
+        )
+    if best.gates[-1].reads == "embedding":
+        ngrams, embedding = trials
+        return _with_threshold_alone(best, ngrams, embedding)
+    return best
 
 
-def _with_gate_alone(choice: ChosenThresholds, first: _Trial, last: _Trial) -> ChosenThresholds:
-    """Alone, the n-grams need only be as good as the embedding, so they can take more rows."""
-    against_last = replace(first, harm=first.loss - last.loss)
-    alone = _in_turn([against_last], [EXPECTED_LOSS_ALONE * len(first.loss)])
-    gate = choice.gates[0] if len(choice.gates) > 1 else first.gate
-    gate = replace(gate, least_sureness_alone=alone.gates[0].least_sureness)
+def _harm_budget(rows: int, agreement: float | None) -> float:
+    """Return the total harm that a cascade may do on `rows` rows."""
+    if agreement is None:
+        return EXPECTED_LOSS * rows
+    # The most differences with which a one-sided binomial test still shows the agreement.
+    return float(binom.ppf(1 - AGREEMENT_CONFIDENCE, rows, 1 - agreement)) - 1
+
+
+def _with_threshold_alone(
+    choice: ChosenThresholds, ngrams: _Trial, embedding: _Trial
+) -> ChosenThresholds:
+    """Give the n-gram stage its threshold for when there is no model to ask.
+
+    It then need only be as good as the embedding stage, so it can take more rows.
+    """
+    against_embedding = replace(ngrams, harm=ngrams.loss - embedding.loss)
+    alone = _cascade([against_embedding], [EXPECTED_LOSS_ALONE * len(ngrams.loss)])
+    ngram_gate = choice.gates[0] if len(choice.gates) > 1 else ngrams.gate
+    ngram_gate = replace(ngram_gate, least_sureness_alone=alone.gates[0].least_sureness)
     cost = COSTS["ngrams"] + COSTS["embedding"] * (1 - alone.share)
-    return replace(choice, gates=(gate, choice.gates[-1]), cost_alone=cost)
+    return replace(choice, gates=(ngram_gate, choice.gates[-1]), cost_alone=cost)
 
 
 def _candidates(trials: list[_Trial], budget: float) -> Iterator[ChosenThresholds]:
+    """Yield each stage by itself, then both with each split of the budget."""
     for trial in trials:
-        yield _in_turn([trial], [budget])
+        yield _cascade([trial], [budget])
     if len(trials) > 1:
-        for first in FIRST_STAGE_BUDGETS:
-            yield _in_turn(trials, [first * budget, budget])
+        for first_share in FIRST_STAGE_BUDGETS:
+            yield _cascade(trials, [first_share * budget, budget])
 
 
-def _in_turn(trials: list[_Trial], budgets: list[float]) -> ChosenThresholds:
-    """Each stage takes its surest rows of those left, while all harm so far is in its budget."""
-    left = np.ones(len(trials[0].sureness), dtype=bool)
-    gates, harm, differing, cost = [], 0.0, 0, 0.0
+def _cascade(trials: list[_Trial], budgets: list[float]) -> ChosenThresholds:
+    """Set each stage's threshold in turn, as low as keeps all harm so far within its budget."""
+    waiting = np.ones(len(trials[0].sureness), dtype=bool)
+    gates = []
+    harm = 0.0
+    cost = 0.0
+    differences = 0
     for trial, budget in zip(trials, budgets, strict=True):
-        cost += COSTS[trial.gate.reads] * left.mean()
-        rows = np.flatnonzero(left & (trial.sureness >= 0))
+        cost += COSTS[trial.gate.reads] * waiting.mean()
+        rows = np.flatnonzero(waiting & (trial.sureness >= 0))
         rows = rows[np.argsort(-trial.sureness[rows], kind="stable")]
-        ranked = trial.sureness[rows]
-        # A threshold cannot part rows that are equally sure.
-        fits = (harm + np.cumsum(trial.harm[rows]) <= budget) & (np.diff(ranked, append=-1) < 0)
-        least = float(ranked[fits][-1]) if fits.any() else CLOSED
-        taken = rows[ranked >= least]
-        harm, differing = harm + trial.harm[taken].sum(), differing + trial.differs[taken].sum()
-        left[taken] = False
-        gates.append(replace(trial.gate, least_sureness=least))
-    passed = float(left.mean())
+        sureness = trial.sureness[rows]
+        within_budget = harm + np.cumsum(trial.harm[rows]) <= budget
+        # A threshold cannot separate rows that are equally sure.
+        surer_than_next = np.diff(sureness, append=-1) < 0
+        thresholds = sureness[within_budget & surer_than_next]
+        threshold = float(thresholds[-1]) if len(thresholds) else CLOSED
+        gates.append(replace(trial.gate, least_sureness=threshold))
+
+        answered = rows[sureness >= threshold]
+        harm += trial.harm[answered].sum()
+        differences += trial.differs[answered].sum()
+        waiting[answered] = False
+    model_share = float(waiting.mean())
     return ChosenThresholds(
-        tuple(gates), 1 - passed, 1 - differing / len(left), cost + passed, cost
+        tuple(gates),
+        share=1 - model_share,
+        agreement=1 - differences / len(waiting),
+        cost=cost + model_share,
+        cost_alone=cost,
     )
 
 
 def _chance_right(chosen: Flags, teacher: Guesses, multi_label: bool) -> Floats:
-    """That these answers are right, if the teacher's probabilities are true."""
-    chances = teacher.probabilities
+    """(rows,): the chance that `chosen` is right, if the teacher's probabilities are true."""
+    probabilities = teacher.probabilities
     if not multi_label:
-        return np.asarray((chances * chosen).sum(axis=1))
-    odds = np.minimum(chances, 1 - chances) / np.maximum(chances, 1 - chances)
-    return np.asarray(teacher.confidence * np.where(chosen == teacher.chosen, 1, odds).prod(axis=1))
+        return np.asarray((probabilities * chosen).sum(axis=1))
+    # Each label that differs from the teacher's multiplies the chance by the odds of that answer.
+    less_likely = np.minimum(probabilities, 1 - probabilities)
+    more_likely = np.maximum(probabilities, 1 - probabilities)
+    factors = np.where(chosen == teacher.chosen, 1, less_likely / more_likely)
+    return np.asarray(teacher.confidence * factors.prod(axis=1))
 
 
-def _calibrated(
+def _calibrated_gate(
     reads: Reads, scores: Floats, teacher: Guesses, familiar: Flags, multi_label: bool
 ) -> StageThresholds:
-    """Against the teacher's probabilities and not its labels, so that its doubt is kept."""
+    """Calibrate a stage's scores, and set its thresholds for unlike text. The gate is still closed.
+
+    It learns the teacher's probabilities and not its labels, so that the teacher's doubt is kept.
+    """
     least_likeness = np.quantile(scores[:, LIKENESS], UNLIKE_SHARES[reads], method="lower")
     least_familiarity = np.quantile(scores[:, FAMILIARITY], 1 - familiar.mean(), method="lower")
-    straight, bent, offset = fit_logits(terms_of(scores), teacher.probabilities, each=multi_label)
+    linear_weight, log_weight, offset = fit_logits(
+        logit_terms(scores), teacher.probabilities, sigmoid=multi_label
+    )
     gate = StageThresholds(
-        reads, (straight, bent, offset), None, float(least_familiarity), float(least_likeness)
+        reads,
+        line=(linear_weight, log_weight, offset),
+        whole_set=None,
+        least_familiarity=float(least_familiarity),
+        least_likeness=float(least_likeness),
     )
     if not multi_label:
         return gate
-    guesses = replace(gate, whole_set=(1.0, 0.0)).guesses(scores)
-    odds, right = (
-        whole_set_log_odds(guesses.probabilities),
-        _chance_right(guesses.chosen, teacher, True),
-    )
-    return replace(gate, whole_set=fit_logits([odds], right, each=True))
+    uncalibrated = replace(gate, whole_set=(1.0, 0.0)).guesses(scores)
+    log_odds = whole_set_log_odds(uncalibrated.probabilities)
+    chance_right = _chance_right(uncalibrated.chosen, teacher, multi_label=True)
+    return replace(gate, whole_set=fit_logits([log_odds], chance_right, sigmoid=True))

@@ -1,4 +1,4 @@
-"""From a teacher to a student; and from each fold's teacher to a student that can be tested."""
+"""Knowledge distillation: trains a student on a teacher's probabilities, and cross-validates it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -16,7 +16,11 @@ from calibrators.students.student import Stage, StageThresholds, Student
 
 
 class StudentTrainer:
-    """`rows` are the unlabelled ones, followed by those that people labelled with `truth`."""
+    """Trains students on one set of rows, whose kernels are computed once for every teacher.
+
+    `rows` are the `unlabelled` ones, followed by those that people labelled with `truth`.
+    `familiar` tells which unlabelled rows the teacher finds familiar.
+    """
 
     def __init__(
         self,
@@ -27,30 +31,45 @@ class StudentTrainer:
         agreement: float | None,
     ) -> None:
         self._kernels = Kernels(rows)
-        self._unlabelled, self._familiar, self._truth = unlabelled, familiar, truth
+        self._unlabelled = unlabelled
+        self._familiar = familiar
+        self._truth = truth
         self._agreement = agreement
         self._reads: list[Reads] = ["ngrams", "embedding"] if rows.embedding.size else ["ngrams"]
 
     def teach(
         self, teacher: Classifier, left_out: Flags
     ) -> tuple[Student, ChosenThresholds, Floats]:
-        """Without the labelled rows `left_out`. The last part is what each row was taught."""
-        count, taught = len(self._unlabelled), teacher.classify(self._unlabelled)
-        further = np.ones((count + len(self._truth), FURTHER_OUTPUTS))
-        further[:count, FAMILIARITY] = self._familiar
-        targets = np.hstack([np.vstack([taught.probabilities, self._truth]), further])
-        targets = targets.astype(np.float16).astype(np.float32)  # as they will be stored
-        unused = np.concatenate([np.zeros(count, dtype=bool), left_out])
-        fits = {reads: self._kernels.without(reads, targets, unused) for reads in self._reads}
+        """Train a student without the labelled rows `left_out`.
+
+        Returns it, its gates, and the targets that it was taught, (rows, outputs).
+        """
+        unlabelled_count = len(self._unlabelled)
+        teacher_guesses = teacher.classify(self._unlabelled)
+        targets = self._targets(teacher_guesses.probabilities)
+        unused = np.concatenate([np.zeros(unlabelled_count, dtype=bool), left_out])
+        regressions = {}
+        unlabelled_scores = {}
+        for reads in self._reads:
+            regressions[reads], scores = self._kernels.without(reads, targets, unused)
+            unlabelled_scores[reads] = scores[:unlabelled_count]
         choice = choose_gates(
-            {reads: scores[:count] for reads, (_, scores) in fits.items()},
-            taught,
+            unlabelled_scores,
+            teacher_guesses,
             self._familiar,
             self._agreement,
             multi_label=teacher.whole_set is not None,
         )
-        stages = tuple(Stage(gate, fits[gate.reads][0]) for gate in choice.gates)
+        stages = tuple(Stage(gate, regressions[gate.reads]) for gate in choice.gates)
         return Student(stages), choice, targets
+
+    def _targets(self, soft_labels: Floats) -> Floats:
+        """(rows, outputs): the soft labels above the true ones, beside the further outputs."""
+        labels = np.vstack([soft_labels, self._truth])
+        further = np.ones((len(labels), FURTHER_OUTPUTS))
+        further[: len(soft_labels), FAMILIARITY] = self._familiar
+        targets = np.hstack([labels, further])
+        return targets.astype(np.float16).astype(np.float32)  # rounded as they will be stored
 
     def hold_out(
         self,
@@ -59,12 +78,13 @@ class StudentTrainer:
         learned: Integers,
         model: Evidence,
     ) -> tuple[Evidence, Evidence]:
-        """The examples' outcomes with the model's help, and without.
+        """Cross-validate the student. Return the evidence with the model's help, and without.
 
         Each fold has a student of its own, whose teacher never saw that fold: else a row's label
-        would reach its own score. `learned` are the examples that are among the lesson's rows.
+        would reach its own score. `learned` indexes the examples that are the trainer's labelled
+        rows, and `model` is the teacher's own out-of-fold evidence.
         """
-        together, alone = model, model
+        together = alone = model
         for held_out, teacher in folds:
             student, *_ = self.teach(teacher, held_out[learned])
             rows = examples[held_out]
@@ -74,7 +94,7 @@ class StudentTrainer:
 
 
 def rebuild(gates: Sequence[StageThresholds], rows: Features, targets: Floats) -> Student:
-    """From its stored rows, so that a row which has been erased leaves no trace in it."""
+    """Refit a student from its stored rows, so that an erased row leaves no trace in it."""
     kernels = Kernels(rows)
     return Student(tuple(Stage(gate, kernels.regression(gate.reads, targets)) for gate in gates))
 
@@ -82,9 +102,11 @@ def rebuild(gates: Sequence[StageThresholds], rows: Features, targets: Floats) -
 def rebuild_without(
     gates: Sequence[StageThresholds], rows: Features, targets: Floats, parts: Iterable[Flags]
 ) -> Iterator[Student]:
-    """For each part of the rows in turn, the student as it would be without them."""
+    """For each part of the rows in turn, yield the student as it would be without that part."""
     kernels = Kernels(rows)
     for part in parts:
-        yield Student(
-            tuple(Stage(gate, kernels.without(gate.reads, targets, part)[0]) for gate in gates)
-        )
+        stages = []
+        for gate in gates:
+            regression, _ = kernels.without(gate.reads, targets, part)
+            stages.append(Stage(gate, regression))
+        yield Student(tuple(stages))
