@@ -16,23 +16,27 @@ MOST_LABELS_FOR_LINC = 20
 
 
 def fit_auto(data: FitData) -> Fit:
-    """`wide`, unless a simpler method's loss is lower by more than two standard errors."""
-    fits = [fit_wide(data)]
+    """Fit `wide`, and keep it unless a simpler method's loss is lower by two standard errors."""
+    wide = fit_wide(data)
     if data.multi_label:
-        return fits[0]
-    # Chosen rows are the hard ones, on which the method that is least sure would win.
-    judges = np.flatnonzero(data.typical)
-    if data.rows.has_labels and len(np.unique(data.groups[judges])) >= FEWEST_ROWS_TO_CHOOSE:
+        return wide
+    # Compare on typical rows only. Chosen rows are hard, so the least confident method would win.
+    rows = np.flatnonzero(data.typical)
+    targets = data.targets[rows]
+    fits = [wide]
+    if data.rows.has_labels and len(np.unique(data.groups[rows])) >= FEWEST_ROWS_TO_CHOOSE:
         fits += [fit_none(data), fit_batch(data)]
         if len(data.targets) <= MOST_ROWS_FOR_LINC and data.label_count <= MOST_LABELS_FOR_LINC:
             fits.append(fit_linc(data))
 
-    def sure_gain(fit: Fit) -> float:
-        truth = judges, data.targets[judges]
-        gains = fit.tuning_scores[truth] - fits[0].tuning_scores[truth]
-        return float(gains.mean() - 2 * gains.std() / np.sqrt(len(judges)))
+    def least_gain_over_wide(fit: Fit) -> float:
+        """The mean gain in log-likelihood, less two standard errors."""
+        gains = fit.tuning_scores[rows, targets] - wide.tuning_scores[rows, targets]
+        return float(gains.mean() - 2 * gains.std() / np.sqrt(len(rows)))
 
-    # A method that learns from labels alone would never predict a label that has no example.
-    all_seen = len(np.unique(data.targets)) == data.label_count
-    best = max((fit for fit in fits if all_seen or fit.method != "linc"), key=sure_gain)
+    candidates = fits
+    if len(np.unique(data.targets)) < data.label_count:
+        # LinC would never predict a label that has no example.
+        candidates = [fit for fit in fits if fit.method != "linc"]
+    best = max(candidates, key=least_gain_over_wide)
     return replace(best, rivals=tuple(fit for fit in fits if fit is not best))

@@ -11,12 +11,12 @@ CONTENT_FREE_INPUTS = ("N/A", "", "[MASK]")
 
 
 def fit_none(data: FitData) -> Fit:
-    """The model's label probabilities, normalised over the labels."""
+    """No calibration: the model's label probabilities, normalised over the labels."""
     return _fit("none", data, np.eye(data.label_count), np.zeros(data.label_count))
 
 
 def fit_contextual(data: FitData) -> Fit:
-    """Divide by the mean probabilities of content-free inputs (Zhao et al., 2021)."""
+    """Contextual calibration (Zhao et al., 2021): divide by content-free inputs' probabilities."""
     if data.content_free is None:
         raise ValueError("contextual calibration needs readings of the content-free inputs")
     prior = data.content_free.features("label_probability").mean(axis=0)
@@ -24,15 +24,16 @@ def fit_contextual(data: FitData) -> Fit:
 
 
 def fit_batch(data: FitData) -> Fit:
-    """Subtract each label's mean log-probability over the rows (Zhou et al., 2023)."""
+    """Batch calibration (Zhou et al., 2023): subtract each label's mean log-probability."""
     mean = data.rows.features("label_log_probability").mean(axis=0)
     return _fit("batch", data, np.eye(data.label_count), -mean)
 
 
 def fit_prototypical(data: FitData) -> Fit:
-    """A Gaussian mixture with one component a label (Han et al., 2023).
+    """Prototypical calibration (Han et al., 2023): a Gaussian mixture, one component a label.
 
-    The components share one covariance, which keeps the decision classifier.
+    The components share one covariance, which keeps the classifier linear. The Hungarian algorithm
+    matches them to the labels.
     """
     from sklearn.mixture import GaussianMixture  # large, and no other method needs it
 
@@ -51,7 +52,7 @@ def fit_prototypical(data: FitData) -> Fit:
 
 
 def _fit(method: str, data: FitData, A: Floats, b: Floats) -> Fit:
+    """Wrap A and b, which act on the labels' log-probabilities, as a `Fit`."""
     classifier = Classifier(("label_log_probability",), A, b)
-    return Fit(
-        method, classifier, classifier.log_probabilities(data.rows.features(*classifier.kinds))
-    )
+    scores = classifier.log_probabilities(data.rows.features("label_log_probability"))
+    return Fit(method, classifier, scores)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import log_softmax
 
-from calibrators.arrays import Flags, Floats, Integers
+from calibrators.arrays import Flags, Floats, Integers, one_hot
 from calibrators.classifier import Classifier
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE, assign_folds
 from calibrators.method import Fit, FitData
@@ -16,7 +16,8 @@ Start = Literal["zero", "random", "contextual"]
 
 LEARNING_RATES = (0.003, 0.03, 0.1, 0.3, 1.0, 5.0)
 EPOCHS = (1, 5, 15, 50, 100)
-DEFAULT_LEARNING_RATE, DEFAULT_EPOCHS = 0.1, 50
+DEFAULT_LEARNING_RATE = 0.1
+DEFAULT_EPOCHS = 50
 TUNING_FOLDS = 4
 # Bounds on the search, which leave out the longer runs for many rows or many labels.
 MAX_TUNING_STEPS = 15_000
@@ -26,6 +27,7 @@ MOST_WORK = 10**9
 
 
 def too_costly(rows: int, labels: int, options: Mapping[str, Any]) -> bool:
+    """Tell whether a fit of this size would take more than MOST_WORK."""
     epochs: int = options.get("epochs") or 5
     return rows * epochs * (labels**2 + 1000) > MOST_WORK
 
@@ -33,8 +35,9 @@ def too_costly(rows: int, labels: int, options: Mapping[str, Any]) -> bool:
 def sgd_epochs(
     probabilities: Floats, targets: Integers, start: Floats, rates: Floats, trains_on: Flags
 ) -> Iterator[Floats]:
-    """Algorithm 1 for several runs side by side; yields their [A | b] after each epoch.
+    """Run the paper's Algorithm 1, SGD on the cross-entropy a row at a time, for several runs.
 
+    Yields every run's [A | b], (runs, labels, labels + 1), after each epoch and without end.
     `start` is (labels, labels + 1), `rates` (runs,), and `trains_on` (rows, runs).
     """
     inputs = np.column_stack([probabilities, np.ones(len(probabilities))])
@@ -43,6 +46,7 @@ def sgd_epochs(
     while True:
         for row, target, step in zip(inputs, targets, steps, strict=True):
             logits = weights @ row
+            # The gradient by the logits is softmax(logits) - one_hot(target).
             gradient = np.exp(logits - logits.max(axis=1, keepdims=True))
             gradient /= gradient.sum(axis=1, keepdims=True)
             gradient[:, target] -= 1
@@ -56,37 +60,51 @@ def fit_linc(
     epochs: int | None = None,
     init: Start = "zero",
 ) -> Fit:
-    """Whichever of `learning_rate` and `epochs` is not given is chosen by cross-validation."""
+    """Learn A and b on the model's label probabilities.
+
+    Whichever of `learning_rate` and `epochs` is not given is chosen by cross-validation.
+    """
     probabilities = data.rows.features("label_probability")
-    start = _start(data, init)
-    if len(data.targets) < FEWEST_ROWS_TO_CHOOSE:
-        learning_rate, epochs = learning_rate or DEFAULT_LEARNING_RATE, epochs or DEFAULT_EPOCHS
+    row_count = len(data.targets)
+    start = _initial_weights(data, init)
+    if row_count < FEWEST_ROWS_TO_CHOOSE:
+        learning_rate = learning_rate or DEFAULT_LEARNING_RATE
+        epochs = epochs or DEFAULT_EPOCHS
     rates = np.array([learning_rate] if learning_rate else LEARNING_RATES)
-    steps = min(MAX_TUNING_STEPS, MAX_TUNING_UPDATES / start.size)
-    lengths = (
-        [epochs] if epochs else [n for n in EPOCHS if n <= 5 or n * len(data.targets) <= steps]
-    )
+    epoch_counts = [epochs] if epochs else _affordable_epochs(row_count, start.size)
 
     # For each rate, a run that leaves out each fold, and a last one that leaves out nothing.
+    runs_per_rate = TUNING_FOLDS + 1
     folds = assign_folds(data.targets, data.groups, TUNING_FOLDS, data.seed)
-    trains_on = np.tile(folds[:, None] != np.arange(TUNING_FOLDS + 1), len(rates))
-    runs = sgd_epochs(
-        probabilities, data.targets, start, np.repeat(rates, TUNING_FOLDS + 1), trains_on
-    )
+    trains_on = np.tile(~one_hot(folds, runs_per_rate), len(rates))
+    sgd = sgd_epochs(probabilities, data.targets, start, np.repeat(rates, runs_per_rate), trains_on)
     fits = []
-    for epoch, weights in zip(range(1, max(lengths) + 1), runs, strict=False):
-        if epoch in lengths:
-            for rate, by_fold in zip(rates, np.split(weights, len(rates)), strict=True):
-                final = by_fold[-1].copy()
-                classifier = Classifier(("label_probability",), final[:, :-1], final[:, -1])
-                scores = _held_out_scores(probabilities, folds, by_fold)
-                options = {"learning_rate": float(rate), "epochs": epoch}
-                fits.append(Fit("linc", classifier, scores, {**options, "init": init}))
-    rows = np.arange(len(data.targets))
-    return max(fits, key=lambda fit: float(fit.tuning_scores[rows, data.targets].mean()))
+    for epoch in range(1, max(epoch_counts) + 1):
+        weights = next(sgd)
+        if epoch not in epoch_counts:
+            continue
+        for rate, runs in zip(rates, np.split(weights, len(rates)), strict=True):
+            on_all_rows = runs[-1].copy()
+            A, b = on_all_rows[:, :-1], on_all_rows[:, -1]
+            classifier = Classifier(("label_probability",), A, b)
+            scores = _held_out_scores(probabilities, folds, runs)
+            options = {"learning_rate": float(rate), "epochs": epoch}
+            fits.append(Fit("linc", classifier, scores, {**options, "init": init}))
+
+    def log_likelihood(fit: Fit) -> float:
+        return float(fit.tuning_scores[np.arange(row_count), data.targets].mean())
+
+    return max(fits, key=log_likelihood)
+
+
+def _affordable_epochs(rows: int, parameters: int) -> list[int]:
+    """List the numbers of epochs to try. Up to five are always tried."""
+    most_steps = min(MAX_TUNING_STEPS, MAX_TUNING_UPDATES / parameters)
+    return [epochs for epochs in EPOCHS if epochs <= 5 or epochs * rows <= most_steps]
 
 
 def _held_out_scores(probabilities: Floats, folds: Integers, weights: Floats) -> Floats:
+    """(rows, labels): each row's log-probabilities from the run that left out its fold."""
     logits = np.empty_like(probabilities)
     for fold in range(TUNING_FOLDS):
         A, b = weights[fold, :, :-1], weights[fold, :, -1]
@@ -94,7 +112,8 @@ def _held_out_scores(probabilities: Floats, folds: Integers, weights: Floats) ->
     return np.asarray(log_softmax(logits, axis=1))
 
 
-def _start(data: FitData, init: Start) -> Floats:
+def _initial_weights(data: FitData, init: Start) -> Floats:
+    """Return the [A | b] that SGD starts from, (labels, labels + 1)."""
     count = data.label_count
     if init == "random":
         return np.random.default_rng(data.seed).standard_normal((count, count + 1))

@@ -19,79 +19,86 @@ MOST_ROWS_TO_CHOOSE = 1000
 
 @dataclass(frozen=True)
 class _Axes:
-    """The principal axes of the centred features."""
+    """The principal axes of the centred features, on which every ridge has a closed form."""
 
-    squares: Floats  # (axes,)
-    along: Callable[[Integers], Floats]  # row numbers -> (rows, axes)
+    squares: Floats  # (axes,): the sum of squares along each
+    with_targets: Floats  # (axes, labels): the products of the rows' coordinates and targets
+    coordinates: Callable[[Integers], Floats]  # row numbers -> (rows, axes)
     to_features: Callable[[Floats], Floats]  # (axes, labels) -> (features, labels)
 
 
 def kinds_read(rows: Readings) -> Kinds:
+    """List the blocks of features that these rows have, among those that the regression can use."""
     return tuple(kind for kind in SHARES if rows[:1].features(kind).shape[1])
 
 
 def fit_ridge(
     rows: Readings,
     kinds: Kinds,
-    learns: Integers,
+    training: Integers,
     names: Readings | None,
     truth: Flags,
-    tunes: Integers,
+    tuning: Integers,
 ) -> Source:
-    """Predicts `truth` from the blocks `kinds` of `rows[learns]` followed by `names`.
+    """Regress `truth` on the blocks `kinds` of `rows[training]` followed by `names`.
 
-    Row numbers are those of `truth`. The rows `tunes` choose the ridge.
+    `truth` is (training rows + names, labels), and `tuning` and the source's row numbers index it.
+    The ridge is the one with the least leave-one-out squared error (PRESS) on the rows `tuning`.
     """
-    every = np.arange(len(truth))
-    scale = _scale(rows[learns[:: len(learns) // MOST_ROWS_TO_CHOOSE + 1]], kinds)
-    rates = truth.mean(axis=0)
+    count = len(truth)
+    stride = len(training) // MOST_ROWS_TO_CHOOSE + 1
+    scale = _block_scales(rows[training[::stride]], kinds)
+    label_rates = truth.mean(axis=0)
 
-    def unscaled(wanted: Integers) -> Floats:
-        features, is_row = np.empty((len(wanted), len(scale))), wanted < len(learns)
-        features[is_row] = rows[learns[wanted[is_row]]].features(*kinds)
+    def raw_features(indices: Integers) -> Floats:
+        features = np.empty((len(indices), len(scale)))
+        is_name = indices >= len(training)
+        features[~is_name] = rows[training[indices[~is_name]]].features(*kinds)
         if names:
-            features[~is_row] = names[wanted[~is_row] - len(learns)].features(*kinds)
+            features[is_name] = names[indices[is_name] - len(training)].features(*kinds)
         return features
 
-    centre = np.sum([unscaled(block).sum(axis=0) for block in in_blocks(every)], axis=0) / len(
-        every
-    )
+    block_sums = [raw_features(block).sum(axis=0) for block in in_blocks(np.arange(count))]
+    centre = np.sum(block_sums, axis=0) / count
 
-    def scaled(wanted: Integers) -> Floats:
-        return np.asarray((unscaled(wanted) - centre) * scale)
+    def scaled_features(indices: Integers) -> Floats:
+        return np.asarray((raw_features(indices) - centre) * scale)
 
-    if len(every) <= len(centre):
-        axes = _axes_from_rows(scaled(every))
-        products = axes.along(every).T @ (truth - rates)
+    if count <= len(centre):
+        axes = _axes_from_gram(scaled_features(np.arange(count)), truth - label_rates)
     else:
-        scatter, with_truth = np.zeros((len(centre),) * 2), np.zeros((len(centre), len(rates)))
-        for block in in_blocks(every):
-            features = scaled(block)
-            scatter += features.T @ features
-            with_truth += features.T @ (truth[block] - rates)
-        squares, vectors = eigh(scatter.T, overwrite_a=True, driver="evr")  # the least memory
-        axes = _Axes(squares, lambda wanted: scaled(wanted) @ vectors, lambda part: vectors @ part)
-        products = vectors.T @ with_truth
+        axes = _axes_from_scatter(scaled_features, len(centre), truth)
 
-    def errors(ridge: float, wanted: Integers, along: Floats) -> Floats:
+    def left_out_errors(ridge: float, indices: Integers, coordinates: Floats) -> Floats:
+        """A row's leave-one-out error is its residual divided by one minus its leverage."""
         inverse = 1 / (axes.squares + ridge)
-        residuals = truth[wanted] - rates - along @ (products * inverse[:, None])
-        from_others = 1 - 1 / len(every) - along**2 @ inverse
-        return np.asarray(residuals / np.maximum(from_others, 1e-12)[:, None])
+        fitted = coordinates @ (axes.with_targets * inverse[:, None])
+        residuals = truth[indices] - label_rates - fitted
+        one_minus_leverage = 1 - 1 / count - coordinates**2 @ inverse
+        return np.asarray(residuals / np.maximum(one_minus_leverage, 1e-12)[:, None])
 
-    judges = np.random.default_rng(0).permutation(tunes)[:MOST_ROWS_TO_CHOOSE]
-    along = axes.along(judges)
-    best = min(RIDGES, key=lambda ridge: float((errors(ridge, judges, along) ** 2).sum()))
+    sample = np.random.default_rng(0).permutation(tuning)[:MOST_ROWS_TO_CHOOSE]
+    sample_coordinates = axes.coordinates(sample)
 
-    def left_out(wanted: Integers) -> Floats:
-        parts = [truth[part] - errors(best, part, axes.along(part)) for part in in_blocks(wanted)]
-        return np.vstack([np.empty((0, len(rates))), *parts])
+    def squared_error(ridge: float) -> float:
+        return float((left_out_errors(ridge, sample, sample_coordinates) ** 2).sum())
 
-    weights = axes.to_features(products / (axes.squares + best)[:, None]).T * scale
-    return Source(weights, rates - weights @ centre, left_out)
+    best_ridge = min(RIDGES, key=squared_error)
+
+    def left_out(indices: Integers) -> Floats:
+        scores = [np.empty((0, len(label_rates)))]
+        for block in in_blocks(indices):
+            errors = left_out_errors(best_ridge, block, axes.coordinates(block))
+            scores.append(truth[block] - errors)
+        return np.vstack(scores)
+
+    weights_on_axes = axes.with_targets / (axes.squares + best_ridge)[:, None]
+    weights = axes.to_features(weights_on_axes).T * scale
+    return Source(weights, label_rates - weights @ centre, left_out)
 
 
-def _scale(rows: Readings, kinds: Kinds) -> Floats:
+def _block_scales(rows: Readings, kinds: Kinds) -> Floats:
+    """(features,): the factors that give each block its share of the variance. 0 if it has none."""
     scales = []
     for kind in kinds:
         variances = rows.features(kind).var(axis=0)
@@ -100,13 +107,40 @@ def _scale(rows: Readings, kinds: Kinds) -> Floats:
     return np.concatenate(scales)
 
 
-def _axes_from_rows(features: Floats) -> _Axes:
-    """With fewer rows than features, the products of the rows are the smaller matrix."""
+def _axes_from_gram(features: Floats, centred_targets: Floats) -> _Axes:
+    """Find the axes from the Gram matrix, which is the smaller with fewer rows than features."""
     squares, vectors = np.linalg.eigh(features @ features.T)
-    squares, vectors = squares[squares > 1e-9], vectors[:, squares > 1e-9]
+    kept = squares > 1e-9
+    squares = squares[kept]
+    vectors = vectors[:, kept]
     lengths = np.sqrt(squares)
+
+    def coordinates(indices: Integers) -> Floats:
+        return np.asarray(vectors[indices] * lengths)
+
     return _Axes(
         squares,
-        lambda wanted: vectors[wanted] * lengths,
-        lambda part: features.T @ (vectors @ (part / lengths[:, None])),
+        with_targets=coordinates(np.arange(len(features))).T @ centred_targets,
+        coordinates=coordinates,
+        to_features=lambda weights: features.T @ (vectors @ (weights / lengths[:, None])),
+    )
+
+
+def _axes_from_scatter(
+    features_of: Callable[[Integers], Floats], columns: int, truth: Flags
+) -> _Axes:
+    """Find the axes from the scatter matrix, which is added up a block of rows at a time."""
+    label_rates = truth.mean(axis=0)
+    scatter = np.zeros((columns, columns))
+    with_targets = np.zeros((columns, len(label_rates)))
+    for block in in_blocks(np.arange(len(truth))):
+        features = features_of(block)
+        scatter += features.T @ features
+        with_targets += features.T @ (truth[block] - label_rates)
+    squares, vectors = eigh(scatter.T, overwrite_a=True, driver="evr")  # takes the least memory
+    return _Axes(
+        squares,
+        with_targets=vectors.T @ with_targets,
+        coordinates=lambda indices: features_of(indices) @ vectors,
+        to_features=lambda weights: vectors @ weights,
     )

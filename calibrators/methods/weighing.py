@@ -1,4 +1,4 @@
-"""How far to trust each source, learned from leave-one-out scores."""
+"""Stacking (Wolpert, 1992): how far to trust each source, learned from leave-one-out scores."""
 
 from dataclasses import dataclass
 
@@ -25,48 +25,57 @@ class Weighing:
 
 
 def weigh(scores: Floats, targets: Integers, typical: Flags) -> Weighing:
-    """Non-negative weights for (rows, labels, sources) scores, and a bias, by cross-entropy.
+    """Fit a positive weight for each source and a bias for each label, by cross-entropy.
 
-    Chosen rows are often mistakes. Taken at face value they would turn the weights away from the
-    best sources, since those made the mistakes. So their scores get a factor of their own: it
-    falls to zero for mistakes, and stays near one for rows that were merely uncertain.
+    `scores` is (rows, labels, sources). Rows that are not `typical` were chosen, and are often
+    mistakes. Taken at face value they would turn the weights away from the best sources, since
+    those made the mistakes. So their logits get a factor of their own: it falls to zero for
+    mistakes, and stays near one for rows that were merely uncertain.
     """
     rows, labels, sources = scores.shape
-    start = np.concatenate([np.full(sources, PRIOR_TOTAL / sources), np.zeros(labels), [1]])
+    # The parameters are the weights, then the biases, then the chosen rows' factor.
+    prior = np.concatenate([np.full(sources, PRIOR_TOTAL / sources), np.zeros(labels), [1]])
     chosen_penalty = CHOSEN_PENALTY / max(typical.sum(), 1)
     penalty = np.repeat([WEIGHT_PENALTY, BIAS_PENALTY, chosen_penalty], [sources, labels, 1])
-    truth = np.arange(rows), targets
-    flat = scores.reshape(-1, sources)
+    true_labels = (np.arange(rows), targets)
+    flat_scores = scores.reshape(-1, sources)
 
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        logits = (flat @ parameters[:sources]).reshape(rows, labels) + parameters[sources:-1]
-        factors = np.where(typical, 1, parameters[-1])[:, None]
+    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        weights, bias, chosen_factor = parameters[:sources], parameters[sources:-1], parameters[-1]
+        logits = (flat_scores @ weights).reshape(rows, labels) + bias
+        factors = np.where(typical, 1, chosen_factor)[:, None]
         log_probabilities = log_softmax(factors * logits, axis=1)
+        penalty_gradient = penalty * (parameters - prior)
+        loss = -log_probabilities[true_labels].sum() + penalty_gradient @ (parameters - prior) / 2
+
         errors = np.exp(log_probabilities)
-        errors[truth] -= 1
+        errors[true_labels] -= 1
         by_factor = np.vdot(errors[~typical], logits[~typical])
         errors *= factors
-        pull = penalty * (parameters - start)
-        value = -log_probabilities[truth].sum() + pull @ (parameters - start) / 2
-        gradient = np.concatenate([errors.ravel() @ flat, errors.sum(axis=0), [by_factor]])
-        return value, gradient + pull
+        by_weights = errors.ravel() @ flat_scores
+        by_bias = errors.sum(axis=0)
+        return loss, np.concatenate([by_weights, by_bias, [by_factor]]) + penalty_gradient
 
+    weight_bounds = [(1e-3, None)] * sources
     # A label with no rows keeps a bias of zero: their absence is no evidence against it.
-    biases = [(None, None) if count else (0, 0) for count in np.bincount(targets, minlength=labels)]
-    bounds = [*[(1e-3, None)] * sources, *biases, (0, 1)]
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds)
+    counts = np.bincount(targets, minlength=labels)
+    bias_bounds = [(None, None) if count else (0, 0) for count in counts]
+    bounds = [*weight_bounds, *bias_bounds, (0, 1)]
+    best = minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B", bounds=bounds)
     weights, bias = best.x[:sources], best.x[sources:-1]
     if typical.all():
         return Weighing(weights, bias, best.fun)
-    scale = _scale(scores[typical] @ weights + bias, targets[typical])
+    scale = _inverse_temperature(scores[typical] @ weights + bias, targets[typical])
     return Weighing(scale * weights, scale * bias, best.fun)
 
 
-def _scale(logits: Floats, targets: Integers) -> float:
-    """The factor that makes the confidence true of these rows."""
+def _inverse_temperature(logits: Floats, targets: Integers) -> float:
+    """Find the factor that calibrates `logits`, by temperature scaling (Guo et al., 2017)."""
 
     def loss(log_scale: float) -> float:
-        own = log_softmax(np.exp(log_scale) * logits, axis=1)[np.arange(len(targets)), targets]
-        return float(SCALE_PENALTY * log_scale**2 / 2 - own.sum())
+        log_probabilities = log_softmax(np.exp(log_scale) * logits, axis=1)
+        log_likelihood = log_probabilities[np.arange(len(targets)), targets].sum()
+        return float(SCALE_PENALTY * log_scale**2 / 2 - log_likelihood)
 
-    return float(np.exp(minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.01}).x))
+    best = minimize_scalar(loss, bounds=(-3, 3), options={"xatol": 0.01})
+    return float(np.exp(best.x))

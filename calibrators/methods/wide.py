@@ -2,10 +2,10 @@
 
 Several sources score the labels: the model's own preference, discriminants on the probe tokens
 and on the sentence embedding, and a regression on both, with character n-grams if they help.
-They are weighed on leave-one-out scores, and the weighted sum is again a single A and b.
+They are stacked on leave-one-out scores, and the weighted sum is again a single A and b.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_softmax
@@ -26,6 +26,7 @@ from calibrators.methods.sources import (
     weighted_sum,
 )
 from calibrators.methods.weighing import weigh
+from calibrators.readings import FeatureKind
 
 FEW_ROWS_A_LABEL = 10
 MANY_LABELS = 20
@@ -35,146 +36,193 @@ MOST_ROWS_TO_REGRESS = 300
 NGRAM_GAIN = 0.5
 
 
+@dataclass(frozen=True)
+class _Texts:
+    """The distinct texts, which the sources learn from: a repeat would survive leave-one-out."""
+
+    rows: Integers  # (texts,): the row that stands for each
+    of_row: Integers  # (rows,): each row's text
+    targets: Integers  # (texts,)
+    typical: Flags  # (texts,)
+    name_is_example: Flags  # (labels,): the label's own words count as one more text
+    scorable: Integers  # the texts that can be left out, since their label has another
+    tuning: Integers  # those among them that choose the shrinkages and the weights
+
+    @property
+    def can_tune(self) -> bool:
+        return len(self.tuning) >= FEWEST_ROWS_TO_CHOOSE
+
+
 def fit_wide(data: FitData) -> Fit:
+    """Fit the sources, weigh them on their leave-one-out scores, and add them up into A and b."""
     if data.multi_label:
         return fit_multilabel(data)
-    distinct, distinct_of_row = _one_row_per_text(data)
-    targets = data.targets[distinct]
-    typical = np.bincount(distinct_of_row, data.typical) > 0
-    counts = np.bincount(targets, minlength=data.label_count)
-    is_named = _takes_name_as_example(data, counts)
-    has_peers = np.flatnonzero((counts + is_named)[targets] > 1)
-    tunes = tuning_rows(has_peers, typical)
-    can_choose = len(tunes) >= FEWEST_ROWS_TO_CHOOSE
-    known, all_targets = np.unique([*targets, *np.flatnonzero(is_named)], return_inverse=True)
+    texts = _distinct_texts(data)
+    tuning = texts.tuning
+    targets = texts.targets[tuning]
+    typical = texts.typical[tuning]
 
-    sources: list[tuple[Kinds, Source]] = []
     dense: Kinds = ("probe", "embedding") if data.rows.has_embedding else ("probe",)
+    sources: list[tuple[Kinds, Source]] = []
     for kind in dense:
-        features = data.rows.features(kind)[distinct]
-        if data.names:
-            features = np.vstack([features, data.names.features(kind)[is_named]])
-        own = features[: len(distinct)]
-        if kind == "probe":
-            preference = _fixed(own, first_tokens(data.first_probe, features.shape[1]))
-            sources.append(((kind,), preference))
-        elif data.names and data.label_count <= MANY_LABELS:
-            sources.append(((kind,), _fixed(own, data.names.embedding)))
-        stand_in = preference if kind == "probe" else None
-        sources += [
-            ((kind,), _standardised(each, known, data.label_count, tunes, features, stand_in))
-            for each in fit_discriminant(features, all_targets, tunes, choose_shrinkage=can_choose)
-        ]
-    regresses = can_choose and data.label_count <= MANY_LABELS
-    if regresses:
-        sources.append((dense, _regression(data, dense, distinct, is_named, tunes)))
+        sources += [((kind,), source) for source in _block_sources(data, texts, kind)]
+    uses_regression = texts.can_tune and data.label_count <= MANY_LABELS
+    if uses_regression:
+        sources.append((dense, _regression(data, texts, dense)))
+    left_out = np.stack([source.left_out(tuning) for _, source in sources], axis=-1)
+    weighing = weigh(left_out, targets, typical)
 
-    left_out = np.stack([source.left_out(tunes) for _, source in sources], axis=-1)
-    weighing = weigh(left_out, targets[tunes], typical[tunes])
-    if regresses and data.rows.has_ngrams:
+    if uses_regression and data.rows.has_ngrams:
+        # Try a regression that also reads the n-grams, in place of the last source.
         wider: Kinds = (*dense, "ngram")
-        rival = _regression(data, wider, distinct, is_named, tunes)
-        with_rival = np.dstack([left_out[..., :-1], rival.left_out(tunes)])
-        tried = weigh(with_rival, targets[tunes], typical[tunes])
-        if tried.loss < weighing.loss - NGRAM_GAIN:
-            weighing, left_out, sources[-1] = tried, with_rival, (wider, rival)
+        wider_regression = _regression(data, texts, wider)
+        wider_left_out = np.dstack([left_out[..., :-1], wider_regression.left_out(tuning)])
+        wider_weighing = weigh(wider_left_out, targets, typical)
+        if wider_weighing.loss < weighing.loss - NGRAM_GAIN:
+            sources[-1] = (wider, wider_regression)
+            left_out = wider_left_out
+            weighing = wider_weighing
     kinds, total = weighted_sum(sources, weighing.weights, data.rows)
-
-    scores = np.full((len(data.targets), data.label_count), -np.log(data.label_count))
-    scores[distinct[tunes]] = log_softmax(left_out @ weighing.weights + weighing.bias, axis=1)
-    for block in in_blocks(np.setdiff1d(has_peers, tunes)):
-        scores[distinct[block]] = log_softmax(total.left_out(block) + weighing.bias, axis=1)
-    copy_to_repeats(scores, distinct[distinct_of_row])
     classifier = Classifier(kinds, total.weights, total.offsets + weighing.bias)
+
+    # Every row's leave-one-out log-probabilities. One that cannot be left out gets even odds.
+    scores = np.full((len(data.targets), data.label_count), -np.log(data.label_count))
+    scores[texts.rows[tuning]] = log_softmax(left_out @ weighing.weights + weighing.bias, axis=1)
+    for block in in_blocks(np.setdiff1d(texts.scorable, tuning)):
+        scores[texts.rows[block]] = log_softmax(total.left_out(block) + weighing.bias, axis=1)
+    copy_to_repeats(scores, texts.rows[texts.of_row])
     return Fit("wide", classifier, scores)
 
 
-def _one_row_per_text(data: FitData) -> tuple[Integers, Integers]:
-    """A row for each text, with its commonest label: a repeat would survive leave-one-out."""
-    pairs = data.groups * data.label_count + data.targets
-    _, pair_of_row, votes = np.unique(pairs, return_inverse=True, return_counts=True)
+def _distinct_texts(data: FitData) -> _Texts:
+    rows = _one_row_per_text(data)
+    _, text_of_row = np.unique(data.groups, return_inverse=True)
+    targets = data.targets[rows]
+    typical = np.bincount(text_of_row, data.typical) > 0
+    counts = np.bincount(targets, minlength=data.label_count)
+    name_is_example = _takes_name_as_example(data, counts)
+    scorable = np.flatnonzero((counts + name_is_example)[targets] > 1)
+    tuning = tuning_rows(scorable, typical)
+    return _Texts(rows, text_of_row, targets, typical, name_is_example, scorable, tuning)
+
+
+def _one_row_per_text(data: FitData) -> Integers:
+    """Pick a row for each text: the first that has the text's commonest label."""
+    text_and_label = data.groups * data.label_count + data.targets
+    _, pair_of_row, votes = np.unique(text_and_label, return_inverse=True, return_counts=True)
     by_votes = np.argsort(-votes[pair_of_row], kind="stable")
     _, first = np.unique(data.groups[by_votes], return_index=True)
-    return by_votes[first], np.unique(data.groups, return_inverse=True)[1]
+    return by_votes[first]
 
 
 def _takes_name_as_example(data: FitData, counts: Integers) -> Flags:
-    """The labels whose own words, read as an input, count as one more row."""
+    """(labels,): whether a label's own words, read as an input, count as one more row."""
     if data.names is None:
         return np.zeros(data.label_count, dtype=bool)
     # With no row at all, the model's preference does better, if it can single the label out.
-    shared = (data.first_probe[:, None] == data.first_probe).sum(axis=1) > 1
-    obscure = shared | (data.first_probe < 0) | (data.label_count > MANY_LABELS)
-    return np.where(counts == 0, obscure, counts <= FEW_ROWS_A_LABEL)
+    shares_first_token = (data.first_probe[:, None] == data.first_probe).sum(axis=1) > 1
+    not_probed = data.first_probe < 0
+    hard_to_single_out = shares_first_token | not_probed | (data.label_count > MANY_LABELS)
+    return np.where(counts == 0, hard_to_single_out, counts <= FEW_ROWS_A_LABEL)
 
 
-def _fixed(features: Floats, weights: Floats) -> Source:
-    """Scores that learn from no label: less their mean over the rows, and of unit spread."""
-    read = weights.any(axis=1, keepdims=True)
-    weights = weights - read * weights.sum(axis=0) / max(read.sum(), 1)
+def _block_sources(data: FitData, texts: _Texts, kind: FeatureKind) -> list[Source]:
+    """Fit the sources on one block of features: a zero-shot one if any, and two discriminants."""
+    features = data.rows.features(kind)[texts.rows]
+    if data.names:
+        features = np.vstack([features, data.names.features(kind)[texts.name_is_example]])
+    text_features = features[: len(texts.rows)]
+
+    sources = []
+    fallback = None
+    if kind == "probe":  # the model's own preference among the labels
+        fallback = _zero_shot(text_features, first_tokens(data.first_probe, features.shape[1]))
+        sources.append(fallback)
+    elif data.names and data.label_count <= MANY_LABELS:  # likeness to each label's own words
+        sources.append(_zero_shot(text_features, data.names.embedding))
+
+    labels = [*texts.targets, *np.flatnonzero(texts.name_is_example)]
+    seen_labels, targets = np.unique(labels, return_inverse=True)
+    for lda in fit_discriminant(features, targets, texts.tuning, choose_shrinkage=texts.can_tune):
+        if len(texts.tuning):
+            spread = _spread(lda.left_out(texts.tuning))
+        else:  # no row can be left out, so the rows that it learned from must do
+            spread = _spread(features @ lda.weights.T + lda.offsets)
+        sources.append(_standardised(lda, spread, seen_labels, data.label_count, fallback))
+    return sources
+
+
+def _zero_shot(features: Floats, weights: Floats) -> Source:
+    """Make a source of fixed `weights`, (labels, features), centred and of unit spread on the rows.
+
+    A label whose weights are all zero scores zero.
+    """
+    has_weights = weights.any(axis=1, keepdims=True)
+    weights = weights - has_weights * weights.sum(axis=0) / max(has_weights.sum(), 1)
     offsets = -weights @ features.mean(axis=0) if len(features) > 1 else np.zeros(len(weights))
-    scale = _spread(features[:: len(features) // ROWS_AT_ONCE + 1] @ weights.T + offsets)
-    return Source.linear(weights / scale, offsets / scale, features)
+    stride = len(features) // ROWS_AT_ONCE + 1
+    spread = _spread(features[::stride] @ weights.T + offsets)
+    return Source.linear(weights / spread, offsets / spread, features)
 
 
-def _regression(
-    data: FitData, kinds: Kinds, distinct: Integers, is_named: Flags, tunes: Integers
-) -> Source:
-    """On all the features at once. A label that it never saw scores in the middle."""
-    learns = np.sort(np.random.default_rng(0).permutation(tunes)[:MOST_ROWS_TO_REGRESS])
-    targets, names = data.targets[distinct[learns]], None
+def _regression(data: FitData, texts: _Texts, kinds: Kinds) -> Source:
+    """Fit a ridge regression on the blocks `kinds` together. A label it never saw scores zero."""
+    training = np.sort(np.random.default_rng(0).permutation(texts.tuning)[:MOST_ROWS_TO_REGRESS])
+    targets = texts.targets[training]
+    names = None
     if data.names and set(kinds) <= set(kinds_read(data.names)):
-        names = data.names[is_named]
-        targets = np.concatenate([targets, np.flatnonzero(is_named)])
-    known, tried = np.unique(targets), np.arange(len(learns))
-    ridge = fit_ridge(data.rows, kinds, distinct[learns], names, targets[:, None] == known, tried)
+        names = data.names[texts.name_is_example]
+        targets = np.concatenate([targets, np.flatnonzero(texts.name_is_example)])
+    seen_labels = np.unique(targets)
+    truth = targets[:, None] == seen_labels
+    ridge = fit_ridge(
+        data.rows, kinds, texts.rows[training], names, truth, tuning=np.arange(len(training))
+    )
 
-    def left_out(wanted: Integers) -> Floats:
-        scores = np.empty((len(wanted), len(known)))
-        learned = np.isin(wanted, learns)
-        scores[learned] = ridge.left_out(np.searchsorted(learns, wanted[learned]))
-        others = data.rows[distinct[wanted[~learned]]].features(*kinds)
-        scores[~learned] = others @ ridge.weights.T + ridge.offsets
+    def left_out(indices: Integers) -> Floats:
+        """Score any texts. Those that the regression did not learn from are left out already."""
+        scores = np.empty((len(indices), len(seen_labels)))
+        trained_on = np.isin(indices, training)
+        scores[trained_on] = ridge.left_out(np.searchsorted(training, indices[trained_on]))
+        others = data.rows[texts.rows[indices[~trained_on]]].features(*kinds)
+        scores[~trained_on] = others @ ridge.weights.T + ridge.offsets
         return scores
 
     source = replace(ridge, left_out=left_out)
-    return _standardised(source, known, data.label_count, learns, np.empty(0), None)
+    return _standardised(source, _spread(left_out(training)), seen_labels, data.label_count)
 
 
 def _standardised(
-    learned: Source,
-    known: Integers,
+    source: Source,
+    spread: float,
+    seen_labels: Integers,
     label_count: int,
-    tunes: Integers,
-    features: Floats,
-    stand_in: Source | None,
+    fallback: Source | None = None,
 ) -> Source:
-    """Scores for every label, centred over the known ones and of unit spread.
+    """Centre a source of `seen_labels`, divide it by `spread`, and extend it to every label.
 
-    A label that was never seen takes the scores of `stand_in`, or else zero.
+    A label that was never seen takes the scores of `fallback`, or else zero.
     """
-    # Where no row can be left out, the rows that it learned from must do.
-    scale = _spread(
-        learned.left_out(tunes) if len(tunes) else features @ learned.weights.T + learned.offsets
-    )
-    weights, offsets = np.zeros((label_count, learned.weights.shape[1])), np.zeros(label_count)
-    if stand_in:
-        weights += stand_in.weights
-        offsets += stand_in.offsets
-    weights[known] = (learned.weights - learned.weights.mean(axis=0)) / scale
-    offsets[known] = (learned.offsets - learned.offsets.mean()) / scale
+    weights = np.zeros((label_count, source.weights.shape[1]))
+    offsets = np.zeros(label_count)
+    if fallback:
+        weights += fallback.weights
+        offsets += fallback.offsets
+    weights[seen_labels] = (source.weights - source.weights.mean(axis=0)) / spread
+    offsets[seen_labels] = (source.offsets - source.offsets.mean()) / spread
 
     def left_out(rows: Integers) -> Floats:
         scores = np.zeros((len(rows), label_count))
-        if stand_in and len(known) < label_count:
-            scores += stand_in.left_out(rows)
-        own = learned.left_out(rows)
-        scores[:, known] = (own - own.mean(axis=1, keepdims=True)) / scale
+        if fallback and len(seen_labels) < label_count:
+            scores += fallback.left_out(rows)
+        seen_scores = source.left_out(rows)
+        scores[:, seen_labels] = (seen_scores - seen_scores.mean(axis=1, keepdims=True)) / spread
         return scores
 
     return Source(weights, offsets, left_out)
 
 
 def _spread(scores: Floats) -> float:
+    """The root mean variance of a row's scores over the labels, or 1 if they do not vary."""
     spread = float(np.sqrt(scores.var(axis=1).mean()))
     return spread if spread > 1e-9 else 1.0
