@@ -7,17 +7,28 @@ from calibrators.evidence import Evidence
 
 
 def coverage_threshold(evidence: Evidence, coverage: float) -> float | None:
-    """The conformal cut-off for a label to enter a set; None if there are too few rows for one."""
-    both = [_threshold(counted, coverage) for counted in evidence.deduplicated_and_full]
-    return None if None in both else min(each or 0.0 for each in both)
+    """Find the probability from which a label enters a set; None if the rows are too few.
+
+    This is split conformal prediction with the true label's probability as the score (Sadinle et
+    al., 2019). It must hold with repeats counted once and in full, so the lower threshold is used.
+    """
+    thresholds = []
+    for counted in evidence.deduplicated_and_full:
+        threshold = _conformal_quantile(counted, coverage)
+        if threshold is None:
+            return None
+        thresholds.append(threshold)
+    return min(thresholds)
 
 
-def _threshold(evidence: Evidence, coverage: float) -> float | None:
-    of_truth = (evidence.cautious_probabilities * evidence.truth).sum(axis=1)
-    ranking = np.argsort(of_truth)
+def _conformal_quantile(evidence: Evidence, coverage: float) -> float | None:
+    """The k-th lowest score of n weighted rows, for k = floor((n + 1) * (1 - coverage))."""
+    scores = (evidence.cautious_probabilities * evidence.truth).sum(axis=1)
+    ranking = np.argsort(scores)
     weights = evidence.weights / evidence.weights.mean()
-    rank = int((np.cumsum(weights[ranking]) <= (len(weights) + 1) * (1 - coverage) + 1e-9).sum())
-    return float(of_truth[ranking[rank - 1]]) if rank else None
+    allowed_misses = (len(weights) + 1) * (1 - coverage)
+    rank = int((np.cumsum(weights[ranking]) <= allowed_misses + 1e-9).sum())
+    return float(scores[ranking[rank - 1]]) if rank else None
 
 
 def prediction_sets(probabilities: Floats, threshold: float) -> Flags:

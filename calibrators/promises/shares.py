@@ -27,27 +27,38 @@ class Share:
 def share_of(
     guessed: Flags, has_it: Flags, lacks_it: Flags, sampled: Flags, rows: int, level: float
 ) -> Share:
-    """The arrays are for a random part of the pool's `rows`, of which `sampled` is a random part.
+    """Estimate a label's share of a pool by post-stratification, with an interval at `level`.
 
+    The arrays cover a random part of the pool's `rows`, and `sampled` is a random part of that.
     A sampled row that neither has nor lacks the label was skipped. It counts against each bound.
     """
+    # (strata, rows): the rows that were guessed to have the label, and the rest, unless empty.
     strata = np.array([guessed, ~guessed])
     strata = strata[strata.any(axis=1)]
     weights = strata.mean(axis=1)
-    drawn, yes, no = (1.0 * (strata & sampled) @ each for each in (sampled, has_it, lacks_it))
-    rates = np.where(yes + no > 0, yes / np.maximum(yes + no, 1), 1.0 * strata @ guessed > 0)
+    sample_by_stratum = (strata & sampled).astype(float)
+    drawn = sample_by_stratum.sum(axis=1)
+    positives = sample_by_stratum @ has_it
+    negatives = sample_by_stratum @ lacks_it
+    answered = positives + negatives
+    # A stratum with no answered row is taken to be as it was guessed.
+    guessed_rates = (strata & guessed).any(axis=1)
+    rates = np.where(answered > 0, positives / np.maximum(answered, 1), guessed_rates)
     estimate = float(weights @ rates)
 
     # The weights are themselves from a sample, unless the whole pool was read.
-    spread = weights @ (rates - estimate) ** 2 * (1 / len(guessed) - 1 / rows)
-    by_weights = norm.ppf((1 + level) / 2) ** 2 * spread
-    unseen = 1 - drawn / (weights * rows)
+    variance_from_weights = weights @ (rates - estimate) ** 2 * (1 / len(guessed) - 1 / rows)
+    squared_margin_from_weights = norm.ppf((1 + level) / 2) ** 2 * variance_from_weights
+    finite_population_correction = np.maximum(1 - drawn / (weights * rows), 0)
 
     def lower_bound(count: Floats) -> float:
-        """Each stratum's distance to its own bound, added in squares (Zou and Donner, 2008)."""
-        seen = count / np.maximum(drawn, 1)
+        """Add in squares each stratum's distance to its own bound (MOVER: Zou and Donner, 2008)."""
+        observed = count / np.maximum(drawn, 1)
         bound = beta.ppf((1 - level) / 2, count + 1 - CAUTION, drawn - count + CAUTION)
-        distances = weights * (seen - np.where(count > 0, bound, 0))
-        return float(weights @ seen - np.sqrt(np.maximum(unseen, 0) @ distances**2 + by_weights))
+        distances = weights * (observed - np.where(count > 0, bound, 0))
+        squared_margin = finite_population_correction @ distances**2 + squared_margin_from_weights
+        return float(weights @ observed - np.sqrt(squared_margin))
 
-    return Share(estimate, max(lower_bound(yes), 0.0), min(1 - lower_bound(no), 1.0))
+    low = max(lower_bound(positives), 0.0)
+    high = min(1 - lower_bound(negatives), 1.0)
+    return Share(estimate, low, high)
