@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 DEFAULT_TEMPLATE = "Text: {text}\nLabel: {label}"
 MOST_AUTO_SHOTS = 8
@@ -12,7 +13,7 @@ TAIL_SHARE = 0.25
 
 
 def auto_shots(rows: int) -> int:
-    """A demonstration is a row lost to fitting, so few rows get few."""
+    """Choose how many demonstrations to show. Each is a row lost to fitting, so few get few."""
     return min(MOST_AUTO_SHOTS, rows // ROWS_PER_AUTO_SHOT)
 
 
@@ -23,23 +24,33 @@ def instruction_with_labels(
     return f"{instruction or ''} {request}: {', '.join(verbalizers)}.".strip()
 
 
+class _Priority(NamedTuple):
+    """The lowest is shown first."""
+
+    over_quota: bool  # the label has already given a fifth of its rows
+    turn: int  # how many rows the label has given
+    tiny_label: bool
+
+
 def draw_demonstrations(
     labels: Sequence[str], lengths: Sequence[int], shots: int, seed: int
 ) -> list[int]:
-    """Up to `shots` of these distinct rows, a label at a time in turn, never a label's last row.
+    """Draw up to `shots` of these distinct rows, round-robin by label, never a label's last row.
 
     A shown row is neither fitted nor scored, so a label gives over a fifth of its rows only once
-    every other has.
+    every other has. Within a label, rows from the longest quarter come last.
     """
-    generator = random.Random(seed)
-    long = sorted(lengths)[len(lengths) * 3 // 4] if lengths else 0
-    order = generator.sample(range(len(labels)), len(labels))
-    by_label = defaultdict(list)
-    for row in sorted(order, key=lambda row: lengths[row] > long):
-        by_label[labels[row]].append(row)
-    turns = [
-        (turn >= len(rows) // ROWS_PER_AUTO_SHOT, turn, len(rows) <= 2, row)
-        for rows in by_label.values()
-        for turn, row in enumerate(rows[:-1])
-    ]
-    return [row for *_, row in sorted(turns, key=lambda turn: turn[:3])[:shots]]
+    upper_quartile = sorted(lengths)[len(lengths) * 3 // 4] if lengths else 0
+    shuffled = random.Random(seed).sample(range(len(labels)), len(labels))
+    rows_by_label = defaultdict(list)
+    for row in sorted(shuffled, key=lambda row: lengths[row] > upper_quartile):
+        rows_by_label[labels[row]].append(row)
+
+    priority = {}
+    for rows in rows_by_label.values():
+        quota = len(rows) // ROWS_PER_AUTO_SHOT
+        for turn, row in enumerate(rows[:-1]):
+            priority[row] = _Priority(
+                over_quota=turn >= quota, turn=turn, tiny_label=len(rows) <= 2
+            )
+    return sorted(priority, key=lambda row: priority[row])[:shots]

@@ -27,25 +27,30 @@ class Excerpts(BaseModel, frozen=True):
     tail_share: float  # the rest comes from the beginning
 
     def of(self, fields: Mapping[str, str]) -> Fields:
-        """Short fields stay whole, and the long ones share what is left evenly."""
+        """Cut a row to the budget. Short fields stay whole, and long ones share the rest evenly."""
         if sum(map(len, fields.values())) <= self.pieces:
             return dict(fields)
         # Never look further than the budget could reach, so that a huge field costs no more.
         reach = LONGEST_PIECE * (self.pieces + 1)
         lengths = {name: count_pieces(text[:reach]) for name, text in fields.items()}
-        least = min(SHORT_FIELD, self.pieces // 4)
-        kept, left = dict(fields), self.pieces
-        for done, name in enumerate(sorted(lengths, key=lengths.__getitem__)):
-            share = min(lengths[name], max(left // (len(lengths) - done), least))
+        least_share = min(SHORT_FIELD, self.pieces // 4)
+        excerpts = dict(fields)
+        pieces_left = self.pieces
+        shortest_first = sorted(lengths, key=lambda name: lengths[name])
+        for done, name in enumerate(shortest_first):
+            even_share = pieces_left // (len(lengths) - done)
+            share = min(lengths[name], max(even_share, least_share))
             if share < lengths[name]:
-                kept[name] = self._cut(fields[name], share)
-            left -= share
-        return kept
+                excerpts[name] = self._cut(fields[name], share)
+            pieces_left -= share
+        return excerpts
 
     def _cut(self, text: str, pieces: int) -> str:
-        last = int(pieces * self.tail_share)
-        first = pieces - last
-        head = "".join(PIECE.findall(text[: LONGEST_PIECE * first])[:first])
-        if not last:
+        """Keep `pieces` pieces from the two ends of a text, with a gap between them."""
+        tail_pieces = int(pieces * self.tail_share)
+        head_pieces = pieces - tail_pieces
+        head = "".join(PIECE.findall(text[: LONGEST_PIECE * head_pieces])[:head_pieces])
+        if not tail_pieces:
             return head
-        return head + GAP + "".join(PIECE.findall(text[-LONGEST_PIECE * last :])[-last:]).lstrip()
+        tail = "".join(PIECE.findall(text[-LONGEST_PIECE * tail_pieces :])[-tail_pieces:])
+        return head + GAP + tail.lstrip()

@@ -15,7 +15,10 @@ SEPARATORS = re.compile(r"[,;|+/]")
 
 
 def resolve_labels(declared: Sequence[str | Label] | None, seen: Iterable[str]) -> dict[str, str]:
-    """Each label's verbalizer: in the declared order, else for the labels seen, sorted."""
+    """Check a task's labels, and return each one's verbalizer.
+
+    The labels are those `declared`, in their order; or else those `seen`, sorted.
+    """
     entries = sorted(set(seen)) if declared is None else declared
     labels = [Label(name=entry) if isinstance(entry, str) else entry for entry in entries]
     names = [label.name for label in labels]
@@ -34,13 +37,8 @@ def resolve_labels(declared: Sequence[str | Label] | None, seen: Iterable[str]) 
             f"There are {len(labels)} labels, and the limit is {MAX_LABELS}. "
             "Check that `label` holds the class, or split the task.",
         )
-    spoken = {name: name.replace("_", " ").strip() for name in names}
-    clashing = {"", *_repeated(spoken.values())}
-    verbalizers = {
-        label.name: label.verbalizer
-        or (label.name if spoken[label.name] in clashing else spoken[label.name])
-        for label in labels
-    }
+    defaults = _default_verbalizers(names)
+    verbalizers = {label.name: label.verbalizer or defaults[label.name] for label in labels}
     if repeated := _repeated(verbalizers.values()):
         raise InvalidInput(
             "duplicate_verbalizer",
@@ -49,33 +47,45 @@ def resolve_labels(declared: Sequence[str | Label] | None, seen: Iterable[str]) 
     return verbalizers
 
 
+def _default_verbalizers(names: Sequence[str]) -> dict[str, str]:
+    """Turn each name's underscores into spaces, unless that leaves it empty or like another."""
+    spaced = {name: name.replace("_", " ").strip() for name in names}
+    unusable = {"", *_repeated(spaced.values())}
+    return {name: name if words in unusable else words for name, words in spaced.items()}
+
+
 def label_warnings(labels: Sequence[str], fitted: Sequence[Sequence[str]]) -> list[Notice]:
-    """About `labels`, given the labels of each row that was fitted on."""
+    """Warn of labels that are spelt alike, rare, or several joined into one.
+
+    `fitted` has the labels of each row that was fitted on.
+    """
     warnings = []
     spellings = defaultdict(list)
     for label in labels:
         spellings[plain_spelling(label).replace(" ", "")].append(label)
-    if alike := [listed(group) for group in spellings.values() if len(group) > 1]:
+    alike = [listed(group) for group in spellings.values() if len(group) > 1]
+    if alike:
         detail = (
             f"These labels differ only in how they are spelt, and count as different: "
             f"{'; '.join(alike[:NAMES_IN_A_MESSAGE])}. Spell them alike if they are the same."
         )
         warnings.append(Notice(code="similar_labels", detail=detail))
+
     counts = Counter(label for row in fitted for label in row)
-    for count, code, amount in ((0, "unseen_labels", "no"), (1, "rare_labels", "only one")):
-        if fitted and (rare := [label for label in labels if counts[label] == count]):
-            detail = (
-                f"There is {amount} example to fit on for {listed(rare)}. The metrics say little "
-                "about such a label: add examples of it."
-            )
-            warnings.append(Notice(code=code, detail=detail))
-    once = [label for label in labels if counts[label] == 1]
-    if len(once) >= MANY_LONE_LABELS and len(once) > len(labels) / 3:
+    unseen = [label for label in labels if counts[label] == 0]
+    seen_once = [label for label in labels if counts[label] == 1]
+    if fitted and unseen:
+        warnings.append(_too_few_examples("unseen_labels", "no", unseen))
+    if seen_once:
+        warnings.append(_too_few_examples("rare_labels", "only one", seen_once))
+    if len(seen_once) >= MANY_LONE_LABELS and len(seen_once) > len(labels) / 3:
         detail = (
-            f"{len(once)} of the {len(labels)} labels occur only once, so new rows will often need "
-            "a label that the task lacks. Merge labels, or check that the column holds the class."
+            f"{len(seen_once)} of the {len(labels)} labels occur only once, so new rows will often "
+            "need a label that the task lacks. Merge labels, or check that the column holds the "
+            "class."
         )
         warnings.append(Notice(code="many_rare_labels", detail=detail))
+
     if joined := _joined(labels):
         detail = (
             f"{listed(joined)} look like several labels joined together. If a row can have "
@@ -85,22 +95,34 @@ def label_warnings(labels: Sequence[str], fitted: Sequence[Sequence[str]]) -> li
     return warnings
 
 
+def _too_few_examples(code: str, amount: str, labels: Sequence[str]) -> Notice:
+    detail = (
+        f"There is {amount} example to fit on for {listed(labels)}. The metrics say little "
+        "about such a label: add examples of it."
+    )
+    return Notice(code=code, detail=detail)
+
+
 def _joined(labels: Sequence[str]) -> list[str]:
-    """Labels with separators, where each part of them turns up in another label too."""
-    parts = {label: {part.strip() for part in SEPARATORS.split(label)} for label in labels}
-    counts = Counter(part for each in parts.values() for part in each)
+    """Find the labels with separators whose every part turns up in another label too."""
+    parts_of = {}
+    for label in labels:
+        parts_of[label] = {part.strip() for part in SEPARATORS.split(label)}
+    counts = Counter(part for parts in parts_of.values() for part in parts)
     return [
         label
-        for label, each in parts.items()
-        if len(each) > 1 and all(counts[part] > 1 for part in each)
+        for label, parts in parts_of.items()
+        if len(parts) > 1 and all(counts[part] > 1 for part in parts)
     ]
 
 
 def listed(names: Sequence[str]) -> str:
+    """Quote the first few names for a message."""
     return shortened([repr(name[:80]) for name in names], NAMES_IN_A_MESSAGE)
 
 
 def shortened(items: Sequence[str], most: int) -> str:
+    """Join up to `most` items with commas, and say how many more there are."""
     rest = len(items) - most
     return ", ".join(items[:most]) + (f" and {rest} more" if rest > 0 else "")
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from service.backends.protocol import Backend, ModelInfo, Token, Tokens
 
@@ -27,20 +27,31 @@ async def choose_probes(
     label_tokens: Sequence[Tokens],
     likely: Sequence[Mapping[Token, float]],
 ) -> list[Token]:
-    """The labels' first tokens, some of their later ones, then the likeliest over `likely`."""
-    first = list(dict.fromkeys(path[0] for path in label_tokens))
+    """Choose the probes: the labels' first tokens, some of their later ones, then the likeliest.
+
+    `likely` has the likeliest tokens of some rows, with their log-probabilities. Without it, only
+    the first tokens are read.
+    """
     budget = min(MAX_PROBES, model.max_tokens_per_pass)
+    first_tokens = _distinct(path[0] for path in label_tokens)
     if not likely:
-        return first[:budget]
-    of_labels = list(dict.fromkeys([*first, *(token for path in label_tokens for token in path)]))
-    mass: defaultdict[Token, float] = defaultdict(float)
+        return first_tokens[:budget]
+    later_tokens = [token for path in label_tokens for token in path[1:]]
+    room_for_labels = max(len(first_tokens), budget // 2)
+    of_labels = _distinct(first_tokens + later_tokens)[:room_for_labels]
+
+    total_probability: defaultdict[Token, float] = defaultdict(float)
     for row in likely:
         for token, log_probability in row.items():
-            mass[token] += math.exp(log_probability)
-    probes = dict.fromkeys(
-        [*of_labels[: max(len(first), budget // 2)], *sorted(mass, key=lambda t: -mass[t])]
-    )
+            total_probability[token] += math.exp(log_probability)
+    likeliest = sorted(total_probability, key=lambda token: -total_probability[token])
+
+    probes = _distinct(of_labels + likeliest)
     if model.exact and len(probes) < budget:
         (ordinary,) = await backend.tokenize(model.name, "", [ORDINARY_WORDS])
-        probes |= dict.fromkeys(ordinary)
-    return list(probes)[:budget]
+        probes = _distinct([*probes, *ordinary])
+    return probes[:budget]
+
+
+def _distinct(tokens: Iterable[Token]) -> list[Token]:
+    return list(dict.fromkeys(tokens))

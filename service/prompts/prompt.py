@@ -39,38 +39,44 @@ class Prompt(BaseModel, frozen=True):
         return list(self.verbalizers)
 
     def showing(self, demonstrations: Sequence[dict[str, str]]) -> "Prompt":
+        """Return a copy with these demonstrations."""
         fields = self.model_dump() | {"demonstrations": list(demonstrations)}
         return Prompt(**fields)
 
     def instructed(self, text: str) -> "Prompt":
-        """With an instruction that is a caller's text, and so holds no control token."""
-        return Prompt(**self.model_dump() | {"instruction": self._as_text(text)})
+        """Return a copy with a caller's text as its instruction, any control token broken up."""
+        fields = self.model_dump() | {"instruction": self._escaped(text)}
+        return Prompt(**fields)
 
     def for_rows(self, rows: Sequence[Mapping[str, str]]) -> Prompts:
         queries = [self._query(row) for row in rows]
         return Prompts(self._prefix, queries, self._messages, self.template.lead)
 
     def for_generation(self) -> str:
+        """Return the prompt without a query, for the model to continue with a row of its own."""
         return self._prefix.rstrip(" ")
 
     def with_placeholders(self) -> str:
-        return self._prefix + self.template.fill({f: f"{{{f}}}" for f in self.template.fields})
+        """Return the prompt for a person to read, with `{field}` where a row's text would go."""
+        placeholders = {name: "{" + name + "}" for name in self.template.fields}
+        return self._prefix + self.template.fill(placeholders)
 
     def answer(self, label: str) -> str:
         """What the model should write after a query."""
-        return self.template.gap + self._as_text(self.verbalizers[label])
+        return self.template.gap + self._escaped(self.verbalizers[label])
 
     def demonstration(self, fields: Mapping[str, str], labels: Sequence[str]) -> dict[str, str]:
+        """Turn an example into an entry for `demonstrations`."""
         words = ", ".join(self.verbalizers[label] for label in labels) or NO_LABEL
         return {**fields, "label": words if self.multi_label else labels[0]}
 
     def _shown_answer(self, label: str) -> str:
-        return self.template.gap + self._as_text(label) if self.multi_label else self.answer(label)
+        return self.template.gap + self._escaped(label) if self.multi_label else self.answer(label)
 
     def _query(self, row: Mapping[str, str]) -> str:
-        return self.template.fill({name: self._as_text(row[name]) for name in self.template.fields})
+        return self.template.fill({name: self._escaped(row[name]) for name in self.template.fields})
 
-    def _as_text(self, text: str) -> str:
+    def _escaped(self, text: str) -> str:
         """Break up anything that a tokenizer would read as a control token."""
         return self._control_token.sub(
             lambda match: match[0][0] + ZERO_WIDTH_SPACE + match[0][1:], text
@@ -82,6 +88,7 @@ class Prompt(BaseModel, frozen=True):
 
     @cached_property
     def _prefix(self) -> str:
+        """The text before every query: the instruction, the demonstrations, the template's lead."""
         lead, tail = self.template.lead, self.template.tail
         blocks = [self.instruction] if self.instruction else []
         blocks += [
@@ -92,6 +99,7 @@ class Prompt(BaseModel, frozen=True):
 
     @cached_property
     def _messages(self) -> list[dict[str, str]]:
+        """The instruction and the demonstrations as chat messages."""
         system = f"{self.instruction or ''} {CHAT_INSTRUCTION}".strip()
         messages = [{"role": "system", "content": system}]
         for row in self.demonstrations:

@@ -8,25 +8,38 @@ from linc.spellings import DECIMAL, plain_spelling
 
 
 def respellings(seen: Iterable[str], known: Collection[str]) -> dict[str, str]:
-    """For each label `seen` that should be spelt otherwise, how. `known` labels are never merged.
+    """Map each label `seen` that is a variant spelling to the spelling that should replace it.
 
-    Among new spellings the plainest number wins, or else the commonest.
+    A `known` spelling wins, and `known` labels are never merged with each other.
     """
-    counts = Counter(seen)
-    spellings, established = defaultdict(list), defaultdict(list)
+    known_spellings = defaultdict(list)
     for label in known:
-        established[plain_spelling(label)].append(label)
-    for label, _ in counts.most_common():
+        known_spellings[plain_spelling(label)].append(label)
+    new_spellings = defaultdict(list)
+    for label, _ in Counter(seen).most_common():
         if label not in known:
-            spellings[plain_spelling(label)].append(label)
-    # Where nothing else tells the labels apart, the spelling is meant.
-    if len(spellings.keys() | established.keys()) < 2:
+            new_spellings[plain_spelling(label)].append(label)
+    # If merging would leave one label, the differences in spelling are meant.
+    if len(new_spellings.keys() | known_spellings.keys()) < 2:
         return {}
-    changes: dict[str, str] = {}
-    for plain, group in spellings.items():
-        tidy = [each for each in group if each == unicodedata.normalize("NFC", each.strip())]
-        number = [plain] if plain in group and DECIMAL.fullmatch(plain) else []
-        choices = established.get(plain) or (number or tidy or group)[:1]
-        if len(choices) == 1:
-            changes |= {label: choices[0] for label in group if label != choices[0]}
+
+    changes = {}
+    for plain, variants in new_spellings.items():
+        matches = known_spellings.get(plain, [])
+        if len(matches) > 1:  # there is no telling which one is meant
+            continue
+        preferred = matches[0] if matches else _preferred(plain, variants)
+        for label in variants:
+            if label != preferred:
+                changes[label] = preferred
     return changes
+
+
+def _preferred(plain: str, variants: list[str]) -> str:
+    """Choose among spellings, given commonest first: the plain number, or else a tidy one."""
+    if plain in variants and DECIMAL.fullmatch(plain):
+        return plain
+    for label in variants:
+        if label == unicodedata.normalize("NFC", label.strip()):
+            return label
+    return variants[0]

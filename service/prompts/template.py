@@ -28,20 +28,23 @@ class Template:
         return "".join(values[name] + text for name, text in self.parts)
 
     def find_rows(self, text: str) -> list[dict[str, str]]:
-        """The rows in text that follows this template, each field within one line."""
-        pattern = re.escape(self.lead) + "".join(
-            r"([^\n]{1,1000}?)" + (re.escape(after) or r"$") for _, after in self.parts
-        )
+        """Parse the rows out of text that follows this template, each field within one line."""
+        pattern = "^" + re.escape(self.lead)
+        for _, text_after in self.parts:
+            pattern += r"([^\n]{1,1000}?)" + (re.escape(text_after) or "$")
         names = [name for name, _ in self.parts]
-        rows = (
-            {name: value.strip() for name, value in zip(names, match.groups(), strict=True)}
-            for match in re.finditer("^" + pattern, text, flags=re.MULTILINE)
-        )
-        return [row for row in rows if all(row.values())]
+        rows = []
+        for match in re.finditer(pattern, text, flags=re.MULTILINE):
+            values = [value.strip() for value in match.groups()]
+            row = dict(zip(names, values, strict=True))
+            if all(row.values()):
+                rows.append(row)
+        return rows
 
 
 @lru_cache(maxsize=256)
 def parse_template(text: str) -> Template:
+    """Parse a template in `str.format` syntax, or raise an error that says how to mend it."""
     try:
         pieces = list(Formatter().parse(text))
     except ValueError as error:
