@@ -17,7 +17,7 @@ HttpUrl = Annotated[str, Field(pattern=r"^https?://.+")]
 
 
 def host_name(address: str) -> str:
-    """Of a URL, or of `name:port`. Empty if there is none."""
+    """Return the host of a URL or of `name:port`, or the empty text if there is none."""
     try:
         return urlsplit(address if "://" in address else f"//{address}").hostname or ""
     except ValueError:
@@ -85,7 +85,7 @@ class Settings(BaseSettings):
     @field_validator("backend_extra_body", mode="before")
     @classmethod
     def _parse_body(cls, body: Any) -> Any:
-        """Here, so that bad JSON is reported like any other bad setting."""
+        """Parse the JSON in a validator, so that a mistake is reported like any other setting's."""
         return json.loads(body) if isinstance(body, str) else body
 
     @model_validator(mode="after")

@@ -19,11 +19,15 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class _SummaryByTask(Collector):
-    """The library's own takes a value at a time, which costs a tenth of a student's time."""
+    """A Prometheus summary for each task, which takes many values in one call.
+
+    The library's own takes a value at a time, which costs a tenth of a student's time.
+    """
 
     def __init__(self, name: str, description: str) -> None:
-        self._about = name, description
-        self._totals: dict[str, tuple[int, float]] = {}
+        self._name = name
+        self._description = description
+        self._totals: dict[str, tuple[int, float]] = {}  # each task's count and sum
         REGISTRY.register(self)
 
     def observe(self, task: str, values: Sequence[float | None]) -> None:
@@ -32,7 +36,7 @@ class _SummaryByTask(Collector):
         self._totals[task] = count + len(known), total + sum(known)
 
     def collect(self) -> list[SummaryMetricFamily]:
-        family = SummaryMetricFamily(*self._about, labels=["task"])
+        family = SummaryMetricFamily(self._name, self._description, labels=["task"])
         for task, (count, total) in list(self._totals.items()):
             family.add_metric([task], count, total)
         return [family]
@@ -53,6 +57,7 @@ ACCEPTED = _SummaryByTask("linc_accepted", "1 for an accepted row, 0 for a refus
 
 @contextmanager
 def backend_call() -> Iterator[None]:
+    """Time a call to the backend, and count it if it fails."""
     started = time.perf_counter()
     try:
         yield
@@ -69,6 +74,7 @@ def count_usage(prompts: int, prompt_tokens: int) -> None:
 
 
 def count_predictions(task: str, fields: Mapping[str, Sequence[Any]]) -> None:
+    """Record predictions in the metrics. `fields` has a list of the rows' values for each field."""
     CONFIDENCE.observe(task, fields.get("confidence", ()))
     ACCEPTED.observe(task, fields.get("accepted", ()))
     for name in ("student", "model"):
@@ -83,11 +89,13 @@ class _Formatter(JsonFormatter):
         log_data["request_id"] = request_id.get()
 
     def formatException(self, ei: Any) -> str:
-        """Where it happened, without the message, which may quote a user's text."""
-        return "".join(traceback.format_tb(ei[2])) + getattr(ei[0], "__name__", "")
+        """Give the traceback and the type, but not the message, which may quote a user's text."""
+        kind, _, trace = ei
+        return "".join(traceback.format_tb(trace)) + getattr(kind, "__name__", "")
 
 
 def configure_logging() -> None:
+    """Send every log record and warning to standard error, as a line of JSON."""
     handler = logging.StreamHandler()
     handler.setFormatter(
         _Formatter("{levelname}{name}{message}", style="{", timestamp=True, reserved_attrs=_HIDDEN)
@@ -96,8 +104,10 @@ def configure_logging() -> None:
     logging.captureWarnings(True)
     for name in ("service", "uvicorn.error"):
         logging.getLogger(name).setLevel(logging.INFO)
-    engine = logging.getLogger("dbos")  # which adds a plain handler unless it has one
-    engine.handlers, engine.propagate = [handler], False
+    # DBOS adds a plain-text handler to its logger unless that already has one.
+    dbos_logger = logging.getLogger("dbos")
+    dbos_logger.handlers = [handler]
+    dbos_logger.propagate = False
 
 
 # A record's own attributes, and extras from libraries that can quote a server's reply.

@@ -13,7 +13,8 @@ from service.reading.reader import Reader
 from service.reading.rows import Row
 
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-ROWS_SAMPLED, CHARACTERS_SAMPLED = 60, 300
+ROWS_SAMPLED = 60
+CHARACTERS_SAMPLED = 300
 # With fewer letters, a text's language is a guess.
 FEWEST_LETTERS = 12
 FOREIGN_SHARE = 0.4
@@ -33,8 +34,11 @@ MOST_TOKENS_PER_ENGLISH_TOKEN = 1.8
 
 
 async def language_warnings(reader: Reader, plan: ReadingPlan, rows: Sequence[Row]) -> list[Notice]:
-    sample = rows[:: max(len(rows) // ROWS_SAMPLED, 1)]
-    texts = [" ".join(text[:CHARACTERS_SAMPLED] for text in row.fields.values()) for row in sample]
+    """Warn if many rows are not in English, and neither embedder nor model is multilingual."""
+    stride = max(len(rows) // ROWS_SAMPLED, 1)
+    texts = []
+    for row in rows[::stride]:
+        texts.append(" ".join(text[:CHARACTERS_SAMPLED] for text in row.fields.values()))
     language = await asyncio.to_thread(_foreign_language, texts)
     if not language or await _embedder_is_multilingual(reader, plan):
         return []
@@ -50,16 +54,23 @@ async def language_warnings(reader: Reader, plan: ReadingPlan, rows: Sequence[Ro
 
 
 def _foreign_language(texts: Sequence[str]) -> str | None:
-    wordy = [
-        text for text in texts if sum(map(str.isalpha, text)) >= max(FEWEST_LETTERS, len(text) / 2)
-    ]
+    """Return the code of the commonest language other than English, if many texts are in others."""
+    wordy = [text for text in texts if _is_wordy(text)]
     if not wordy or _plainly_english(wordy):
         return None
     import py3langid  # its tables take 100 MB, which English tasks are spared
 
-    found = Counter(str(py3langid.classify(text)[0]) for text in wordy)
-    del found["en"]
-    return found.most_common(1)[0][0] if found.total() >= FOREIGN_SHARE * len(texts) else None
+    counts = Counter(str(py3langid.classify(text)[0]) for text in wordy)
+    del counts["en"]
+    if counts.total() < FOREIGN_SHARE * len(texts):
+        return None
+    language, _ = counts.most_common(1)[0]
+    return language
+
+
+def _is_wordy(text: str) -> bool:
+    letters = sum(map(str.isalpha, text))
+    return letters >= FEWEST_LETTERS and letters >= len(text) / 2
 
 
 def _plainly_english(texts: Sequence[str]) -> bool:
@@ -68,17 +79,20 @@ def _plainly_english(texts: Sequence[str]) -> bool:
 
 
 async def _embedder_is_multilingual(reader: Reader, plan: ReadingPlan) -> bool:
-    """Whether it puts a sentence nearer to its translations than to another English sentence."""
+    """Test whether the embedder puts a sentence nearer its translations than another sentence."""
     if not (plan.embedder and reader.embedder):
         return False
     vectors = await reader.embedder.embed([text for pair in TRANSLATIONS for text in pair])
-    english, others = vectors[:2], vectors[2:].reshape(len(TRANSLATIONS) - 1, 2, -1)
-    to_translations, to_the_other = (others * english).sum(axis=2), english[0] @ english[1]
+    english = vectors[:2]
+    translations = vectors[2:].reshape(len(TRANSLATIONS) - 1, 2, -1)
+    to_translations = (translations * english).sum(axis=2)
+    to_the_other = english[0] @ english[1]
     margin = (1 - to_the_other) / 4
     return bool(np.mean(to_translations) > to_the_other + margin)
 
 
 async def _model_is_multilingual(reader: Reader, plan: ReadingPlan) -> bool:
+    """Test whether the tokenizer takes not many more tokens for other scripts than for English."""
     if not plan.exact:  # there is no tokenizer to ask, and hosted chat models mostly are
         return True
     texts = [" ".join(pair) for pair in TRANSLATIONS]

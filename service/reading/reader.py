@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from calibrators.arrays import Flags
+from calibrators.arrays import Flags, Floats
 from calibrators.ngrams import ngram_features
 from calibrators.readings import Readings
 from linc.schemas.common import Notice, Usage
@@ -33,6 +34,8 @@ ReportProgress = Callable[[int, int], Awaitable[None]]
 
 @dataclass(frozen=True)
 class ReadResult:
+    """The readings of some rows, and what went wrong with each."""
+
     rows: Readings
     too_long: Flags
     refused: Flags
@@ -44,11 +47,24 @@ class ReadResult:
         return self.too_long | self.refused
 
     def error(self, index: int, name: str) -> InvalidInput:
+        """Return the error for the failed row `index`, which the message calls `name`."""
         if self.too_long[index]:
             return prompt_too_long(name)
         return InvalidInput(
             "row_refused", f"The model server declined to read {name}, as a content filter does."
         )
+
+
+class _StepResult(NamedTuple):
+    """What one step read. Each array has an entry for each row."""
+
+    labels: Floats
+    probes: Floats
+    embedding: Floats
+    too_long: Flags
+    refused: Flags
+    truncated: Flags
+    label_not_shown: Flags
 
 
 class Reader:
@@ -62,23 +78,26 @@ class Reader:
     async def read(
         self, plan: ReadingPlan, rows: Sequence[Fields], progress: ReportProgress | None = None
     ) -> ReadResult:
-        """Identical rows are read once."""
-        keys = [tuple(row[name] for name in plan.prompt.template.fields) for row in rows]
+        """Read rows with the model and the embedder, in steps. Identical rows are read once."""
+        fields = plan.prompt.template.fields
+        keys = [tuple(row[name] for name in fields) for row in rows]
         distinct = dict(zip(keys, rows, strict=True))
         pending = list(distinct.values())
-        step = ROWS_PER_REPORTED_STEP if progress else ROWS_PER_STEP
-        parts = []
-        for start in range(0, len(pending), step):
-            parts.append(await self._read_step(plan, pending[start : start + step]))
+        step_size = ROWS_PER_REPORTED_STEP if progress else ROWS_PER_STEP
+        steps = []
+        for start in range(0, len(pending), step_size):
+            steps.append(await self._read_step(plan, pending[start : start + step_size]))
             if progress:
-                await progress(min(start + step, len(pending)), len(pending))
+                await progress(min(start + step_size, len(pending)), len(pending))
+
+        # Join each array over the steps, and give every repeat its own copy.
         position = {key: index for index, key in enumerate(distinct)}
         order = [position[key] for key in keys]
-        labels, probes, embedding, *flags = (
-            np.concatenate(part)[order] for part in zip(*parts, strict=True)
-        )
+        arrays = [np.concatenate(parts)[order] for parts in zip(*steps, strict=True)]
+        read = _StepResult(*arrays)
+        readings = await with_ngrams(plan, Readings(read.labels, read.probes, read.embedding), rows)
         return ReadResult(
-            await with_ngrams(plan, Readings(labels, probes, embedding), rows), *flags
+            readings, read.too_long, read.refused, read.truncated, read.label_not_shown
         )
 
     async def read_all(
@@ -95,56 +114,61 @@ class Reader:
             raise read.error(first, names[first])
         return read
 
-    async def _read_step(self, plan: ReadingPlan, rows: Sequence[Fields]) -> list[np.ndarray]:
-        trie, parts = plan.trie, [plan.part_of(row) for row in rows]
+    async def _read_step(self, plan: ReadingPlan, rows: Sequence[Fields]) -> _StepResult:
+        """Read rows in one call. Those that prove too long are read again with half the budget."""
+        trie = plan.trie
+        excerpts = [plan.part_of(row) for row in rows]
         with backend_call():
             scores = await self.backend.read(
                 plan.model,
-                plan.prompt.for_rows(parts),
+                plan.prompt.for_rows(excerpts),
                 trie.wanted,
                 normalised=trie.continuations > 0,
             )
-            embedding = await self._embed(plan, parts)
+            embedding = await self._embed(plan, excerpts)
         self.spend(int((~scores.too_long).sum()) * len(trie.wanted), scores.prompt_tokens)
-        # Rounded as they will be stored, so that a refit from stored readings agrees.
-        values = scores.log_probabilities
-        blocks = [trie.label_scores(values), values[:, : len(plan.probes)], embedding]
-        found = [
-            *(block.astype(np.float32).astype(np.float64) for block in blocks),
-            scores.too_long,
-            scores.refused,
-            np.array([part != row for part, row in zip(parts, rows, strict=True)]),
-            scores.not_shown @ trie.paths > 0,
-        ]
-        # The count of tokens is an estimate, and a server may not say how many it takes.
+        truncated = [excerpt != row for excerpt, row in zip(excerpts, rows, strict=True)]
+        result = _StepResult(
+            labels=_rounded_as_stored(trie.label_scores(scores.log_probabilities)),
+            probes=_rounded_as_stored(scores.log_probabilities[:, : len(plan.probes)]),
+            embedding=_rounded_as_stored(embedding),
+            too_long=scores.too_long,
+            refused=scores.refused,
+            truncated=np.array(truncated),
+            label_not_shown=scores.not_shown @ trie.paths > 0,
+        )
+        # The budget only estimates tokens, and a server may not say how many it takes.
         if scores.too_long.any() and plan.excerpts and plan.excerpts.pieces > 1:
-            again = np.flatnonzero(scores.too_long).tolist()
-            longest = max(sum(map(len, parts[index].values())) for index in again)
-            reach = min(plan.excerpts.pieces, longest)
-            shorter = plan.changed(excerpts=plan.excerpts.model_copy(update={"pieces": reach // 2}))
-            retried = await self._read_step(shorter, [rows[index] for index in again])
-            for whole, part in zip(found, retried, strict=True):
-                whole[again] = part
-        return found
+            too_long = np.flatnonzero(scores.too_long).tolist()
+            most_characters = max(sum(map(len, excerpts[row].values())) for row in too_long)
+            pieces = min(plan.excerpts.pieces, most_characters) // 2
+            shorter = plan.changed(excerpts=plan.excerpts.model_copy(update={"pieces": pieces}))
+            retried = await self._read_step(shorter, [rows[row] for row in too_long])
+            for array, retried_array in zip(result, retried, strict=True):
+                array[too_long] = retried_array
+        return result
 
     async def _embed(self, plan: ReadingPlan, rows: Sequence[Fields]) -> np.ndarray:
         if not (plan.embedder and self.embedder):
             return np.empty((len(rows), 0))
-        return await self.embedder.embed([*map(plan.joined, rows)], plain=plan.plain_embedding)
+        texts = [plan.joined(row) for row in rows]
+        return await self.embedder.embed(texts, plain=plan.plain_embedding)
 
     async def embed(self, plan: ReadingPlan, texts: Sequence[str]) -> np.ndarray:
-        """With no pass of the model."""
+        """Embed texts, (texts, dimensions), with no pass of the model."""
         assert self.embedder
         with backend_call():
             return await self.embedder.embed(texts, plain=plan.plain_embedding)
 
     async def reference_embedding(self, plan: ReadingPlan) -> np.ndarray:
+        """Embed the fixed reference texts, which shows whether the embedder has changed."""
         rows = same_text_rows(plan.prompt, REFERENCE_TEXTS)
-        return await self.embed(plan, [*map(plan.joined, rows)])
+        return await self.embed(plan, [plan.joined(row) for row in rows])
 
     async def likely_tokens(
         self, plan: ReadingPlan, rows: Sequence[Fields]
     ) -> list[dict[Token, float]]:
+        """Return the likeliest next tokens and their log-probabilities, for each row that fits."""
         prompts = plan.prompt.for_rows([plan.part_of(row) for row in rows])
         with backend_call():
             likely = await self.backend.likely_tokens(plan.model, prompts)
@@ -152,6 +176,7 @@ class Reader:
         return likely.rows
 
     async def reference_answers(self, plan: ReadingPlan) -> ReferenceAnswers:
+        """Read the fixed reference texts, which shows whether the model has changed."""
         rows = same_text_rows(plan.prompt, REFERENCE_TEXTS)
         with backend_call():
             scores = await self.backend.read(
@@ -170,24 +195,30 @@ class Reader:
         return ReferenceAnswers(log_probabilities=scores.log_probabilities, embedding=embedding)
 
     def spend(self, prompts: int, prompt_tokens: int) -> None:
+        """Add to this request's usage, and to the service's metrics."""
         self.usage.prompts += prompts
         self.usage.prompt_tokens += prompt_tokens
         count_usage(prompts, prompt_tokens)
 
 
+def _rounded_as_stored(values: Floats) -> Floats:
+    """Round to float32, so that a refit from stored readings agrees with the first fit."""
+    return values.astype(np.float32).astype(np.float64)
+
+
 async def with_ngrams(plan: ReadingPlan, read: Readings, rows: Sequence[Fields]) -> Readings:
-    """N-grams come from the text alone, so they are never stored."""
+    """Add the rows' n-grams if the plan reads them. They come from the text, and are not stored."""
+    if not plan.reads_ngrams:
+        return read
 
     def add() -> Readings:
         return replace(read, ngrams=ngram_features(plan.texts_of(rows)[0]))
 
-    if not plan.reads_ngrams:
-        return read
     return await asyncio.to_thread(add) if len(rows) > ROWS_WORTH_A_THREAD else add()
 
 
 def same_text_rows(prompt: Prompt, texts: Sequence[str]) -> list[Fields]:
-    """A row for each text, which stands in every field."""
+    """Make a row of each text, with that text in every field."""
     return [dict.fromkeys(prompt.template.fields, text) for text in texts]
 
 

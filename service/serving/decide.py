@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,6 +38,7 @@ class Decisions:
 
 
 def task_and_version(model: str) -> tuple[str, int | None]:
+    """Split `TASK@VERSION`. The version is None if `model` names none."""
     pinned = PINNED.fullmatch(model)
     return (pinned[1], int(pinned[2])) if pinned else (model, None)
 
@@ -46,7 +46,10 @@ def task_and_version(model: str) -> tuple[str, int | None]:
 async def decide(
     context: Context, model: str, state: Any, asked: Iterable[Question], *, tasks_only: bool
 ) -> Decisions:
-    """`state` is a text, an object or a list. A task goes before a model of the same name."""
+    """Answer questions about `state`, which is a text, an object or a list.
+
+    `model` names a task, or the backend's model. A task goes before a model of the same name.
+    """
     questions = await asyncio.to_thread(list, asked)
     task, number = task_and_version(model)
     if model != BARE_MODEL and re.fullmatch(TASK_PATTERN, task):
@@ -63,21 +66,31 @@ async def decide(
 async def _with_task(
     context: Context, cached: CachedVersion, state: Any, questions: Sequence[Question]
 ) -> Decisions:
-    chosen = await asyncio.to_thread(lambda: [_labels_for(each, cached) for each in questions])
+    """Predict the row once, and answer every question from its labels' probabilities."""
+    labels_by_question = await asyncio.to_thread(
+        lambda: [_labels_for(question, cached) for question in questions]
+    )
     names = cached.version.plan.prompt.template.fields
     row = fields_of(state if isinstance(state, dict) else as_text(state), names, "The input")
     answer = await predict(context, PredictOptions(task=cached.task, version=cached.number), [row])
     (prediction,) = answer["predictions"]
-    if (error := prediction["error"]) and error["code"] != "row_refused":
+    error = prediction["error"]
+    if error and error["code"] != "row_refused":
         raise InvalidInput(**error)
     warnings = list(answer["warnings"])
-    if isinstance(state, dict) and (unread := [name for name in state if name not in names]):
+    unread = [name for name in state if name not in names] if isinstance(state, dict) else []
+    if unread:
         detail = f"The task's template does not name {listed(unread)}, so that was not read."
         warnings.append(Notice(code="dropped_columns", detail=detail))
-    of_label = prediction["probabilities"]
+    probabilities = prediction["probabilities"]
+    chances: list[Chances]
+    if probabilities:
+        chances = [[probabilities[label] for label in labels] for labels in labels_by_question]
+    else:  # the model server declined the row
+        chances = [None] * len(questions)
     return Decisions(
         f"{cached.task}@{cached.number}",
-        [[of_label[label] for label in labels] if of_label else None for labels in chosen],
+        chances,
         answer["usage"].prompt_tokens,
         warnings,
         cached.task,
@@ -88,7 +101,7 @@ async def _with_task(
 
 
 def _labels_for(question: Question, cached: CachedVersion) -> Sequence[str]:
-    """The label that each option stands for."""
+    """Match each option to a label of the task, exactly or else by its plain spelling."""
     labels = cached.version.labels
     if cached.version.multi_label:
         raise InvalidInput(
@@ -96,15 +109,17 @@ def _labels_for(question: Question, cached: CachedVersion) -> Sequence[str]:
             f"Task {cached.task!r} gives several labels a row, and a question has one answer. "
             "Use POST /predict.",
         )
-    given = [option.name for option in question.options]
-    for names in YES_AND_NO if question.is_yes_or_no else [given]:
+    option_names = [option.name for option in question.options]
+    namings = YES_AND_NO if question.is_yes_or_no else [option_names]
+    for names in namings:
         if sorted(names) == sorted(labels):
             return names
         by_spelling = {plain_spelling(label): label for label in labels}
-        with suppress(KeyError):
-            meant = [by_spelling[plain_spelling(name)] for name in names]
-            if sorted(meant) == sorted(labels):
-                return meant
+        spellings = [plain_spelling(name) for name in names]
+        if all(spelling in by_spelling for spelling in spellings):
+            matched = [by_spelling[spelling] for spelling in spellings]
+            if sorted(matched) == sorted(labels):
+                return matched
     raise InvalidInput(
         "question_does_not_fit",
         f"Task {cached.task!r} answers only a question whose options are its labels: "
@@ -115,7 +130,9 @@ def _labels_for(question: Question, cached: CachedVersion) -> Sequence[str]:
 async def _with_no_examples(
     context: Context, name: str, state: Any, questions: Sequence[Question]
 ) -> Decisions:
-    model, reader = await context.backend.describe(None), context.reader()
+    """Put each question to the backend's model, zero-shot."""
+    model = await context.backend.describe(None)
+    reader = context.reader()
     if name not in {BARE_MODEL, model.name}:
         raise NotFound(
             "unknown_model", f"There is no task or model {name!r}. GET /v1/models lists them."
@@ -123,10 +140,12 @@ async def _with_no_examples(
     text = fields_of(as_text(state), ["text"], "the input")["text"]
     for question in questions:
         unfitted.check_length(question)
-    answers: list[tuple[Chances, bool]] = []
+    answers: list[unfitted.ZeroShotAnswer] = []
     for start in range(0, len(questions), QUESTIONS_AT_ONCE):
-        some = questions[start : start + QUESTIONS_AT_ONCE]
-        answers += await gather(unfitted.ask(reader, model, text, each) for each in some)
-    warnings = [unfitted.OPTIONS_SHORTENED] if any(short for _, short in answers) else []
-    chances = [found for found, _ in answers]
+        batch = questions[start : start + QUESTIONS_AT_ONCE]
+        answers += await gather(unfitted.ask(reader, model, text, question) for question in batch)
+    warnings = []
+    if any(answer.options_shortened for answer in answers):
+        warnings.append(unfitted.OPTIONS_SHORTENED)
+    chances = [answer.chances for answer in answers]
     return Decisions(model.name, chances, reader.usage.prompt_tokens, warnings)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-# For each of a question's options, in order. None where the model server declined it.
+# The probability of each of a question's options. None if the model server declined to answer.
 Chances = list[float] | None
 
 
@@ -18,7 +18,7 @@ class Option:
 
 @dataclass(frozen=True)
 class Question:
-    """It has no id, so that an id cannot affect its answer."""
+    """A multiple-choice question. It has no id, so that an id cannot affect its answer."""
 
     instructions: str
     options: Sequence[Option]
@@ -30,6 +30,7 @@ def yes_or_no(instructions: str, if_yes: str = "", if_no: str = "") -> Question:
 
 
 def as_text(content: Any) -> str:
+    """Return text as it is, None as the empty text, and anything else as JSON."""
     if content is None:
         return ""
     return content if isinstance(content, str) else to_json(content).decode()

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from linc.schemas.common import MAX_WORDING_CHARACTERS, Notice
 from service.backends.protocol import ModelInfo, Tokens
@@ -24,6 +25,11 @@ OPTIONS_SHORTENED = Notice(
 )
 
 
+class ZeroShotAnswer(NamedTuple):
+    chances: Chances
+    options_shortened: bool
+
+
 def check_length(question: Question) -> None:
     wording = sum(len(option.name) + len(option.description) for option in question.options)
     if wording + len(question.instructions) > MAX_WORDING_CHARACTERS:
@@ -33,10 +39,11 @@ def check_length(question: Question) -> None:
         )
 
 
-async def ask(
-    reader: Reader, model: ModelInfo, text: str, question: Question
-) -> tuple[Chances, bool]:
-    """Also whether the options had to be shortened. The text never is."""
+async def ask(reader: Reader, model: ModelInfo, text: str, question: Question) -> ZeroShotAnswer:
+    """Read the model's probability of each option of a question about `text`.
+
+    If the prompt is too long, shorter lists of the options are tried. The text is never cut.
+    """
     words, listings = _wordings(question, model)
     bare = Prompt(
         instruction=None,
@@ -45,7 +52,7 @@ async def ask(
         control_tokens=model.control_tokens,
     )
     tokens = await tokenize_labels(reader.backend, model.name, bare)
-    paths = await asyncio.to_thread(_telling_beginnings, tokens)
+    paths = await asyncio.to_thread(_shortest_unique_prefixes, tokens)
     row = {"text": text, "question": question.instructions or NO_INSTRUCTIONS}
     for listing in listings:
         plan = ReadingPlan(
@@ -61,14 +68,15 @@ async def ask(
         if read.too_long[0]:
             continue
         if read.refused[0]:
-            return None, False
+            return ZeroShotAnswer(None, options_shortened=False)
         if read.label_not_shown.all():
             raise InvalidInput(
                 "no_label_shown",
                 "No option is among the tokens that the model server shows. Reword the question, "
                 "or calibrate a task and name it as `model`.",
             )
-        return read.rows.features("label_probability")[0].tolist(), listing != listings[0]
+        chances = read.rows.features("label_probability")[0].tolist()
+        return ZeroShotAnswer(chances, options_shortened=listing != listings[0])
     raise InvalidInput(
         "prompt_too_long",
         "The text and a question are longer than the model's context. Shorten them, or name a "
@@ -77,29 +85,44 @@ async def ask(
 
 
 def _wordings(question: Question, model: ModelInfo) -> tuple[list[str], list[str]]:
-    """What the model would write for each option, and ways to list them, the fullest first."""
+    """Return each option's verbalizer, and instructions that list the options, the fullest first.
+
+    Options that the model's answer could not tell apart are numbered.
+    """
     names = [" ".join(option.name.split()) for option in question.options]
     words = [name[:CHARACTERS_SCORED].rstrip() for name in names]
     # Some servers show only an answer's first token.
-    heard = words if model.exact else [word.casefold().partition(" ")[0] for word in words]
-    numbered = not all(heard) or len(set(heard)) < len(heard)
+    visible = words if model.exact else [word.casefold().partition(" ")[0] for word in words]
+    numbered = "" in visible or len(set(visible)) < len(visible)
+    opening = f"{OPENING} with one of these:"
     if numbered:
+        opening = f"{OPENING} with the number of one of these:"
         words = [str(number) for number in range(1, len(names) + 1)]
         names = [f"{number}. {name}" for number, name in zip(words, names, strict=True)]
-    described = [
-        f"{name}: {option.description}" if option.description else name
-        for name, option in zip(names, question.options, strict=True)
-    ]
-    opening = f"{OPENING} with {'the number of ' if numbered else ''}one of these:"
-    listings = ["\n".join([opening, *lines]) for lines in (described, names)]
-    # A number says nothing without its list.
-    return words, list(dict.fromkeys(listings if numbered else [*listings, f"{OPENING}."]))
+
+    listings = []
+    if any(option.description for option in question.options):
+        described = [
+            f"{name}: {option.description}" if option.description else name
+            for name, option in zip(names, question.options, strict=True)
+        ]
+        listings.append("\n".join([opening, *described]))
+    listings.append("\n".join([opening, *names]))
+    if not numbered:  # a number says nothing without its list
+        listings.append(f"{OPENING}.")
+    return words, listings
 
 
-def _telling_beginnings(paths: Sequence[Tokens]) -> list[Tokens]:
-    """Each as far as tells it from the rest, so that a long name is no dearer or less likely."""
-    shared = Counter(path[:length] for path in paths for length in range(1, len(path) + 1))
-    return [
-        next((path[:n] for n in range(1, len(path)) if shared[path[:n]] == 1), path)
-        for path in paths
-    ]
+def _shortest_unique_prefixes(paths: Sequence[Tokens]) -> list[Tokens]:
+    """Cut each option's tokens to the shortest prefix that no other option has.
+
+    A long name then costs no more than a short one, and is no less likely.
+    """
+    counts = Counter(path[:length] for path in paths for length in range(1, len(path) + 1))
+    prefixes = []
+    for path in paths:
+        length = 1
+        while length < len(path) and counts[path[:length]] > 1:
+            length += 1
+        prefixes.append(path[:length])
+    return prefixes
