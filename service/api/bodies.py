@@ -36,6 +36,7 @@ def media_type(request: Request) -> str:
 
 
 async def limited_stream(request: Request, limit: int, advice: str) -> AsyncIterator[bytes]:
+    """Yield the body in pieces, and refuse it once it is known to be over `limit` bytes."""
     too_large = TooLarge("body_too_large", f"The body is over the limit of {limit} bytes. {advice}")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
@@ -62,6 +63,7 @@ async def save_upload(
 
 
 def unpack(content: bytes, limit: int) -> bytes:
+    """Decompress a zstd body, and stop as soon as it is over `limit` bytes."""
     try:
         with zstd.open(io.BytesIO(content)) as file:
             unpacked = file.read(limit + 1)
@@ -74,6 +76,7 @@ def unpack(content: bytes, limit: int) -> bytes:
 
 
 def parse(content: bytes) -> Any:
+    """Parse a JSON body. A large one is first checked against the limits on its shape."""
     if len(content) > SLICE_BYTES:
         check_shape(content)
     try:
@@ -86,24 +89,28 @@ def parse(content: bytes) -> Any:
 
 
 def validated(validate: Callable[[Any], Result], value: Any) -> Result:
+    """Run a pydantic validator, and turn its error into the service's own."""
     try:
         return validate(value)
     except ValidationError as error:
         raise invalid_request(error) from None
 
 
-async def in_turn(content: bytes, work: Callable[[], Result]) -> Result:
-    """Work on a large body goes to a thread, so that other requests are served meanwhile."""
+async def _run_in_thread_if_large(content: bytes, work: Callable[[], Result]) -> Result:
+    """Run `work`, in a thread if the body is large, so that other requests are served meanwhile."""
     return await asyncio.to_thread(work) if len(content) > SLICE_BYTES else work()
 
 
 class JsonRequest(Request):
+    """A request whose JSON is read within the limits, and parsed once, before FastAPI sees it."""
+
     uses_every_field = True
     advice = "Split it; POST /batches takes large inputs as NDJSON or CSV."
     _content = b""
     _value: Any = None
 
     async def load(self) -> None:
+        """Read, decompress and parse the body, and check that the caller may send its fields."""
         limit = self.app.state.context.settings.max_body_bytes
         pieces = limited_stream(self, limit, self.advice)
         self._content = b"".join([piece async for piece in pieces])
@@ -115,13 +122,15 @@ class JsonRequest(Request):
             )
         if self.headers.get("content-encoding", "").lower() == "zstd":
             self._content = await asyncio.to_thread(unpack, self._content, limit)
-        self._value = await in_turn(self._content, partial(parse, self._content))
+        self._value = await _run_in_thread_if_large(self._content, partial(parse, self._content))
         if self.uses_every_field and isinstance(self._value, dict):
             rights.check_fields(rights.scoped_key(self), self._value.items())
 
     async def validate(self, validate: Callable[[Any], Result]) -> Result:
-        """`json` then gives the result, which FastAPI takes as it is."""
-        result = await in_turn(self._content, partial(validated, validate, self._value))
+        """Validate the parsed body. `json` then gives the result, which FastAPI takes as it is."""
+        result = await _run_in_thread_if_large(
+            self._content, partial(validated, validate, self._value)
+        )
         self._value = result
         return result
 
@@ -133,6 +142,8 @@ class JsonRequest(Request):
 
 
 class JsonRoute(APIRoute):
+    """A route that loads and validates its body through a `JsonRequest`."""
+
     request_class = JsonRequest
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -146,7 +157,7 @@ class JsonRoute(APIRoute):
             loaded = self.request_class(request.scope, request.receive)
             await loaded.load()
             if await loaded.body():
-                # As FastAPI validates, which words an error without the name of our class.
+                # `from_attributes`, as in FastAPI, keeps the model's class name out of errors.
                 await loaded.validate(partial(adapter.validate_python, from_attributes=True))
             return await handle(loaded)
 

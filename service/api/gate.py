@@ -44,7 +44,9 @@ class RequestMiddleware:
             return
         # Unlike the server's own option, this works whether or not the proxy strips the prefix.
         scope["root_path"] = self._root_path
-        started, headers, status = time.perf_counter(), Headers(scope=scope), 0
+        started = time.perf_counter()
+        headers = Headers(scope=scope)
+        status = 0  # until the response starts
         given = headers.get("x-request-id", "")
         identifier = given if USABLE_REQUEST_ID.fullmatch(given) else uuid.uuid4().hex
         request_id.set(identifier)
@@ -63,16 +65,18 @@ class RequestMiddleware:
         except Exception as error:
             if status:
                 raise  # breaks the connection, so that half an answer is not taken for a whole one
-            await problem_for(_explained(error, identifier), scope)(scope, receive, send_with_id)
+            response = problem_for(_as_service_error(error, identifier), scope)
+            await response(scope, receive, send_with_id)
         finally:
             _record(scope, status, time.perf_counter() - started)
 
     async def _serve(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        """Check the request's host, its key and the load, then pass it to the app."""
         address, _ = scope.get("server") or ("", None)
         if not self._keys and is_loopback(address):
             check_host(headers, self._allowed_hosts)
-        key, path = None, scope["path"].removeprefix(self._root_path)
-        if not ({scope["path"], path} & OPEN_PATHS or path.startswith(OPEN_FOLDER)):
+        key = None
+        if not self._is_open(scope["path"]):
             key = await self._scoped_key(scope, headers)
             if self._in_flight >= self._capacity:
                 raise Overloaded(
@@ -86,8 +90,12 @@ class RequestMiddleware:
         finally:
             self._in_flight -= 1
 
+    def _is_open(self, full_path: str) -> bool:
+        path = full_path.removeprefix(self._root_path)
+        return full_path in OPEN_PATHS or path in OPEN_PATHS or path.startswith(OPEN_FOLDER)
+
     async def _scoped_key(self, scope: Scope, headers: Headers) -> Key | None:
-        """None for a caller who may do everything."""
+        """Authenticate the caller. Return their scoped key, or None if they may do everything."""
         scheme, _, given = headers.get("authorization", "").partition(" ")
         secret = given.strip() if scheme.lower() == "bearer" else ""
         offered = secret.encode("latin-1")
@@ -101,7 +109,8 @@ class RequestMiddleware:
         )
 
 
-def _explained(error: Exception, identifier: str) -> ServiceError:
+def _as_service_error(error: Exception, identifier: str) -> ServiceError:
+    """Choose the error that the caller sees. An unexpected one is logged, and not shown."""
     if isinstance(error, ServiceError):
         return error
     if isinstance(error, DATABASE_OUTAGES):
@@ -112,6 +121,7 @@ def _explained(error: Exception, identifier: str) -> ServiceError:
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
+    """Count and log a finished request."""
     # The route's pattern, since a path can hold an example's id.
     route = getattr(scope.get("route"), "path", "unmatched")
     method = scope["method"] if scope["method"] in {"GET", "POST", "PUT", "DELETE"} else "other"

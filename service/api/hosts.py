@@ -13,6 +13,7 @@ from service.settings import ANY_HOST, host_name, is_loopback
 
 
 def check_host(headers: Headers, allowed: Collection[str]) -> None:
+    """Refuse a `Host` or `Origin` that is neither loopback nor allowed (DNS rebinding, CSRF)."""
     if ANY_HOST in allowed:
         return
     for header in ("Host", "Origin"):

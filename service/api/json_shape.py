@@ -18,26 +18,25 @@ BRACKET = re.compile(rb"([\[\]{}])")
 
 
 def check_shape(content: bytes) -> None:
-    """Whether it is JSON at all is for the parser to say."""
+    """Refuse a body with too many containers, values, or keys in one object.
+
+    It only counts punctuation. Whether the body is JSON at all is for the parser to say.
+    """
     containers = values = 0
-    keys = [0]  # so far, of each container that is open
+    key_counts = [0]  # a stack, with an entry for each container that is open
     for outline in _outside_strings(content):
         containers += outline.count(b"{") + outline.count(b"[")
         values += outline.count(b",")
-        for count, limit, what in (
-            (containers, MAX_CONTAINERS, "objects and lists"),
-            (values, MAX_VALUES, "values"),
-        ):
-            if count > limit:
-                raise TooLarge("body_too_large", f"The body has over {limit} {what}. Split it.")
+        _check_count(containers, MAX_CONTAINERS, "objects and lists")
+        _check_count(values, MAX_VALUES, "values")
         for part in BRACKET.split(outline):
             if part in {b"{", b"["}:
-                keys.append(0)
-            elif part in {b"}", b"]"} and len(keys) > 1:
-                keys.pop()
+                key_counts.append(0)
+            elif part in {b"}", b"]"} and len(key_counts) > 1:
+                key_counts.pop()
             else:
-                keys[-1] += part.count(b":")
-                if keys[-1] > MAX_KEYS_OF_AN_OBJECT:
+                key_counts[-1] += part.count(b":")
+                if key_counts[-1] > MAX_KEYS_OF_AN_OBJECT:
                     raise InvalidInput(
                         "unknown_field",
                         f"An object in the body has over {MAX_KEYS_OF_AN_OBJECT} keys. Send only "
@@ -45,11 +44,22 @@ def check_shape(content: bytes) -> None:
                     )
 
 
+def _check_count(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise TooLarge("body_too_large", f"The body has over {limit} {what}. Split it.")
+
+
 def _outside_strings(content: bytes) -> Iterator[bytes]:
-    inside, escape = False, b""
+    """Yield the body a slice at a time, with its strings taken out."""
+    in_string = False
+    open_escape = b""  # a backslash that ended the last slice
     for start in range(0, len(content), SLICE_BYTES):
-        piece = (escape + content[start : start + SLICE_BYTES]).replace(b"\\\\", b"")
-        escape = b"\\" if piece.endswith(b"\\") else b""
+        # Without escaped backslashes and quotes, every quote opens or closes a string.
+        piece = (open_escape + content[start : start + SLICE_BYTES]).replace(b"\\\\", b"")
+        open_escape = b"\\" if piece.endswith(b"\\") else b""
         parts = piece.replace(b'\\"', b"").split(b'"')
-        yield b"".join(parts[inside::2])
-        inside ^= len(parts) % 2 == 0
+        first_outside = 1 if in_string else 0
+        yield b"".join(parts[first_outside::2])
+        quotes = len(parts) - 1
+        if quotes % 2:
+            in_string = not in_string

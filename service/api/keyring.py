@@ -17,8 +17,14 @@ FRESH_SECONDS = 1.0
 
 
 def _digest(secret: str) -> str:
-    """A key is 256 random bits, so a salt or a slow hash would add nothing."""
+    """Hash a key for storage. It is 256 random bits, so a salt or a slow hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _retrieve_error(task: asyncio.Task[None]) -> None:
+    """Keep asyncio from logging a task's error as unhandled if all its waiters have gone."""
+    if not task.cancelled():
+        task.exception()
 
 
 class Keyring:
@@ -49,16 +55,18 @@ class Keyring:
         self._revoked_at = time.monotonic()
 
     async def find(self, secret: str) -> Key | None:
+        """Look up a key by its secret, first reading the keys again if they may be stale."""
         if not secret.startswith(PREFIX):
             return None
-        digest, now = _digest(secret), time.monotonic()
-        # One that is not known may have been made a moment ago.
-        oldest = max(now - FRESH_SECONDS, self._revoked_at) if digest in self._known else now
-        while self._read_at < oldest:
+        digest = _digest(secret)
+        now = time.monotonic()
+        # An unknown key may have been made a moment ago, so only a new read can rule it out.
+        fresh_since = max(now - FRESH_SECONDS, self._revoked_at) if digest in self._known else now
+        while self._read_at < fresh_since:
             # All who wait share one query, so a flood of wrong keys takes one connection.
             if self._reading is None or self._reading.done():
                 self._reading = asyncio.create_task(self._read())
-                self._reading.add_done_callback(lambda done: done.cancelled() or done.exception())
+                self._reading.add_done_callback(_retrieve_error)
             await asyncio.shield(self._reading)
         return self._known.get(digest)
 

@@ -18,7 +18,8 @@ from service.errors import InvalidRequest, Mistake, Overloaded, ServiceError
 from service.store.database import DATABASE_OUTAGES
 
 MEDIA_TYPE = "application/problem+json"
-MISTAKES_READ, MISTAKES_SHOWN = 50, 5
+MISTAKES_READ = 50
+MISTAKES_SHOWN = 5
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 # Pydantic puts the branch of a union into an error's location, where it would read as a field.
 UNION_BRANCH = re.compile(r".*\[.*|Label|constrained-.*|str|int")
@@ -43,10 +44,12 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 def problem_for(
     error: ServiceError, scope: Scope, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
+    """Build the response to an error, in the shape that the request's route uses."""
     status = error.status
     headers = headers or HEADERS.get(status, {})
-    if shaped := errors.SHAPES.get(scope["path"].removeprefix(scope["root_path"])):
-        return shaped(error, headers)
+    path = scope["path"].removeprefix(scope["root_path"])
+    if path in errors.SHAPES:
+        return errors.SHAPES[path](error, headers)
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, code=error.code, detail=error.detail
     )
@@ -54,20 +57,27 @@ def problem_for(
 
 
 def invalid_request(error: RequestValidationError | ValidationError) -> InvalidRequest:
+    """Turn pydantic's errors into one message, with a sentence for each of the first few places."""
     found = [(_place(mistake), mistake) for mistake in error.errors()[:MISTAKES_READ]]
     # A value that fails a union fails each branch. The one whose type it has says what is wrong.
-    fitting = {place[:depth] for place, _ in found for depth in range(len(place))}
-    fitting |= {place for place, mistake in found if not _wrong_type(mistake)}
-    by_place: dict[Place, dict[str, str]] = {}
+    has_right_type: set[Place] = set()
     for place, mistake in found:
-        if not (_wrong_type(mistake) and place in fitting):
-            by_place.setdefault(place, {})[_message(mistake)] = mistake["type"]
-    mistakes = [
-        Mistake(place, _either(kinds), next(iter(kinds.values())))
-        for place, kinds in list(by_place.items())[:MISTAKES_SHOWN]
-    ]
+        has_right_type.update(place[:depth] for depth in range(len(place)))
+        if not _wrong_type(mistake):
+            has_right_type.add(place)
+
+    by_place: dict[Place, dict[str, str]] = {}  # each message, with its kind of mistake
+    for place, mistake in found:
+        if _wrong_type(mistake) and place in has_right_type:
+            continue
+        by_place.setdefault(place, {})[_message(mistake)] = mistake["type"]
+
+    mistakes = []
+    for place, kind_of_message in list(by_place.items())[:MISTAKES_SHOWN]:
+        first_kind = next(iter(kind_of_message.values()))
+        mistakes.append(Mistake(place, _either(kind_of_message.keys()), first_kind))
     code = "unknown_field" if mistakes[0].kind == "extra_forbidden" else "invalid_request"
-    detail = " ".join(f"`{_spelled(each.place)}`: {each.message}." for each in mistakes)
+    detail = " ".join(f"`{_as_path(mistake.place)}`: {mistake.message}." for mistake in mistakes)
     return InvalidRequest(code, detail, mistakes)
 
 
@@ -80,13 +90,17 @@ def _wrong_type(mistake: Any) -> bool:
 
 
 def _place(mistake: Any) -> Place:
+    """Return the keys and indices that lead to a mistake, without the names of union branches."""
     parts = [part if isinstance(part, int) else part[:80] for part in mistake["loc"]]
-    own = parts[-1:] if mistake["type"] == "extra_forbidden" else []  # whatever it is called
-    parts = parts[: len(parts) - len(own)]
-    return (*(part for part in parts if not UNION_BRANCH.fullmatch(str(part))), *own)
+    unknown_field = []
+    if mistake["type"] == "extra_forbidden" and parts:
+        unknown_field.append(parts.pop())  # kept even if its name looks like a branch's
+    path = [part for part in parts if not UNION_BRANCH.fullmatch(str(part))]
+    return (*path, *unknown_field)
 
 
-def _spelled(place: Place) -> str:
+def _as_path(place: Place) -> str:
+    """Write a place as in `examples[3].label`."""
     text = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
     return text.removeprefix(".body").lstrip(".") or "body"
 
@@ -100,6 +114,8 @@ def _message(mistake: Any) -> str:
 
 
 def install(app: FastAPI) -> None:
+    """Make the app answer every expected kind of error through `problem_for`."""
+
     async def respond(request: Request, error: Exception) -> JSONResponse:
         if isinstance(error, HTTPException):
             detail = f"{error.detail}: {request.method} {request.url.path}. /docs lists the routes."

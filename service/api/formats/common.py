@@ -31,6 +31,7 @@ class Extras(BaseModel):
 
 
 def extras(decided: Decisions) -> dict[str, Any]:
+    """Return the values of the `Extras` fields."""
     return {name: getattr(decided, name.removeprefix("x_")) for name in Extras.model_fields}
 
 
@@ -42,7 +43,7 @@ class _FormatRequest(JsonRequest):
     uses_every_field = False
 
     async def load(self) -> None:
-        if media_type(self) == "multipart/form-data":  # which is how one client sends them
+        if media_type(self) == "multipart/form-data":  # how one client sends images
             raise no_images()
         await super().load()
 
@@ -52,6 +53,7 @@ class _FormatRoute(JsonRoute):
 
 
 def format_router() -> APIRouter:
+    """Make a router under /v1, whose errors are documented as being in each format's own shape."""
     error = {
         "description": "An error, in this format's own shape.",
         "content": {"application/json": {"schema": {"type": "object"}}},

@@ -38,7 +38,7 @@ class _Named(BaseModel):
 class PredicateDecision(_Named):
     type: Literal["predicate"]
 
-    def asked(self) -> Question:
+    def to_question(self) -> Question:
         return yes_or_no(text_of(self.instructions))
 
     def answer(self, chances: Sequence[float]) -> dict[str, Any]:
@@ -61,11 +61,12 @@ class ChoiceDecision(_Named):
             raise ValueError("has one value twice")
         return choices
 
-    def asked(self) -> Question:
+    def to_question(self) -> Question:
         values = [choice.value for choice in self.choices]
         # Only quotes can show the model that `true` and `"true"` differ.
-        written = spell if len(set(map(spell, values))) == len(values) else json.dumps
-        options = [Option(written(each.value), each.description or "") for each in self.choices]
+        needs_quotes = len({spell(value) for value in values}) < len(values)
+        write = json.dumps if needs_quotes else spell
+        options = [Option(write(choice.value), choice.description or "") for choice in self.choices]
         return Question(text_of(self.instructions), options)
 
     def answer(self, chances: Sequence[float]) -> dict[str, Any]:
@@ -88,7 +89,7 @@ class ScoreDecision(_Named):
     type: Literal["score"]
     levels: list[Level] = Field(min_length=2, max_length=common.MAX_LEVELS)
 
-    def asked(self) -> Question:
+    def to_question(self) -> Question:
         options = [Option(level.label, level.description or "") for level in self.levels]
         return Question(text_of(self.instructions), options)
 
@@ -127,16 +128,18 @@ async def decisions(
 ) -> DecisionAnswers:
     """Typed questions about one text, in the format of the `openai` client."""
     rights.check_model(caller, body.model)
-    asked = (question.asked() for question in body.questions)
+    questions = (question.to_question() for question in body.questions)
     decided = await decide(
-        context, body.model, state_of(body.input), asked, tasks_only=bool(caller)
+        context, body.model, state_of(body.input), questions, tasks_only=bool(caller)
     )
-    answers = [
-        {"type": question.type, "name": question.name} | question.answer(chances)
-        if chances
-        else {"type": "refusal", "name": question.name}
-        for question, chances in zip(body.questions, decided.chances, strict=True)
-    ]
+    answers = []
+    for question, chances in zip(body.questions, decided.chances, strict=True):
+        if chances:
+            answers.append(
+                {"type": question.type, "name": question.name} | question.answer(chances)
+            )
+        else:
+            answers.append({"type": "refusal", "name": question.name})
     usage = {
         "input_tokens": decided.prompt_tokens,
         "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},

@@ -14,13 +14,14 @@ def _kind(error: ServiceError) -> str:
     return KINDS.get(error.status, "invalid_request_error" if error.status < 500 else "api_error")
 
 
-def _detail(error: ServiceError) -> dict[str, Any]:
+def _systemone_body(error: ServiceError) -> dict[str, Any]:
+    """Word an error as FastAPI does: under `detail`, as a list of mistakes if input was invalid."""
     if not isinstance(error, InvalidInput):
         return {
             "detail": {"error_type": _kind(error), "message": error.detail, "x_code": error.code}
         }
-    whole = [Mistake((), error.detail, error.code)]
-    mistakes = error.mistakes if isinstance(error, InvalidRequest) else whole
+    of_whole_body = [Mistake((), error.detail, error.code)]
+    mistakes = error.mistakes if isinstance(error, InvalidRequest) else of_whole_body
     return {
         "detail": [
             {"loc": ["body", *place], "msg": message, "type": kind}
@@ -29,7 +30,8 @@ def _detail(error: ServiceError) -> dict[str, Any]:
     }
 
 
-def _error(error: ServiceError) -> dict[str, Any]:
+def _decisions_body(error: ServiceError) -> dict[str, Any]:
+    """Word an error as the `openai` client expects: under `error`, with the field at fault."""
     place = error.mistakes[0].place if isinstance(error, InvalidRequest) else ()
     param = ".".join(map(str, place)) or None
     return {
@@ -38,18 +40,18 @@ def _error(error: ServiceError) -> dict[str, Any]:
 
 
 def _systemone(error: ServiceError, headers: Mapping[str, str]) -> JSONResponse:
-    return JSONResponse(_detail(error), error.status, headers)
+    return JSONResponse(_systemone_body(error), error.status, headers)
 
 
 def _decisions(error: ServiceError, headers: Mapping[str, str]) -> JSONResponse:
-    if error.status == 409:  # which the client would retry, though it lasts until someone acts
+    if error.status == 409:  # the client would retry a conflict, which lasts until someone acts
         headers = {**headers, "x-should-retry": "false"}
     status = 400 if isinstance(error, InvalidInput) else error.status
-    return JSONResponse(_error(error), status, headers)
+    return JSONResponse(_decisions_body(error), status, headers)
 
 
 def _both(error: ServiceError, headers: Mapping[str, str]) -> JSONResponse:
-    return JSONResponse(_detail(error) | _error(error), error.status, headers)
+    return JSONResponse(_systemone_body(error) | _decisions_body(error), error.status, headers)
 
 
 SHAPES: dict[str, Callable[[ServiceError, Mapping[str, str]], JSONResponse]] = {

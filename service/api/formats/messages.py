@@ -82,20 +82,25 @@ class CallOutput(BaseModel):
         return f"result: {text_of(self.output)}"
 
 
-def _typed(turn: Any) -> Any:
-    return {"type": "message"} | turn if isinstance(turn, dict) else turn
+def _with_default_type(turn: Any) -> Any:
+    if isinstance(turn, dict):
+        return {"type": "message"} | turn
+    return turn
 
 
 Turn = Annotated[
     Message | FunctionCall | CustomToolCall | CallOutput,
     Field(discriminator="type"),
-    BeforeValidator(_typed),
+    BeforeValidator(_with_default_type),
 ]
 Conversation = Annotated[list[Turn], Field(min_length=1, max_length=MAX_PARTS, fail_fast=True)]
 
 
 def state_of(given: str | Conversation) -> Any:
-    """A lone message is its content, so that a task reads it as it read its examples."""
+    """Turn the input into a text, with a line for each turn of a conversation.
+
+    A lone message gives just its content, so that a task reads it as it read its examples.
+    """
     match given:
         case str():
             return given

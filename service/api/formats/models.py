@@ -1,7 +1,7 @@
 """GET /v1/models."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -16,6 +16,11 @@ MOST_LISTED = 10_000  # neither client asks for a second page
 UNDATED = datetime.fromtimestamp(0, UTC)
 
 
+class _Listing(NamedTuple):
+    description: str
+    created_at: datetime
+
+
 class Models(BaseModel):
     """The same list twice: one client reads `data`, and the other `models`."""
 
@@ -28,23 +33,24 @@ class Models(BaseModel):
 async def list_models(context: ServiceContext, caller: Caller) -> Models:
     """What `model` may be: the tasks, and the backend's model."""
     tasks = await list_tasks(context, "", MOST_LISTED, caller.tasks if caller else None)
-    found = {
-        task.task: (f"A task, at version {version.version}.", version.created_at)
-        for task in tasks.items
-        for version in task.versions
-        if version.active
-    }
+    listings = {}
+    for task in tasks.items:
+        for version in task.versions:
+            if version.active:
+                description = f"A task, at version {version.version}."
+                listings[task.task] = _Listing(description, version.created_at)
     if not caller:
-        name = (await context.backend.describe(None)).name
-        bare = (f"{name}, asked with no examples.", UNDATED)
-        found = {name: bare} | found | {BARE_MODEL: bare}
+        model = await context.backend.describe(None)
+        bare = _Listing(f"{model.name}, asked with no examples.", UNDATED)
+        # As when answering, a task hides the model's own name but never BARE_MODEL.
+        listings = {model.name: bare} | listings | {BARE_MODEL: bare}
     return Models(
         data=[
             {"id": name, "object": "model", "created": int(made.timestamp()), "owned_by": "linc"}
-            for name, (_, made) in found.items()
+            for name, (_, made) in listings.items()
         ],
         models=[
             {"name": name, "description": description, "release_date": made.date().isoformat()}
-            for name, (description, made) in found.items()
+            for name, (description, made) in listings.items()
         ],
     )

@@ -42,7 +42,7 @@ class NoulQuestion(BaseModel):
     instructions: Content | None = None
     criteria: NoulCriteria | None = None
 
-    def asked(self) -> Question:
+    def to_question(self) -> Question:
         meaning = self.criteria or NoulCriteria()
         return yes_or_no(as_text(self.instructions), as_text(meaning.true), as_text(meaning.false))
 
@@ -57,7 +57,7 @@ class ChoiceQuestion(BaseModel):
         min_length=2, max_length=common.MAX_CHOICES, fail_fast=True
     )
 
-    def asked(self) -> Question:
+    def to_question(self) -> Question:
         options = [Option(name, as_text(meaning)) for name, meaning in self.criteria.items()]
         return Question(as_text(self.instructions), options)
 
@@ -75,7 +75,7 @@ class ScoreQuestion(BaseModel):
     instructions: Content | None = None
     criteria: list[Content] = Field(min_length=2, max_length=common.MAX_LEVELS)
 
-    def asked(self) -> Question:
+    def to_question(self) -> Question:
         levels = [Option(as_text(level)) for level in self.criteria]
         return Question(as_text(self.instructions), levels)
 
@@ -90,6 +90,7 @@ class ScoreQuestion(BaseModel):
 
 
 def _lead_over_chance(chances: Sequence[float]) -> float:
+    """Rescale the top probability so that even odds give 0, and certainty gives 1."""
     even = 1 / len(chances)
     return max((max(chances) - even) / (1 - even), 0.0)
 
@@ -121,8 +122,8 @@ async def systemone(
     rights.check_model(caller, body.model)
     if body.assets:
         raise common.no_images()
-    asked = (question.asked() for question in body.questions.values())
-    decided = await decide(context, body.model, body.state, asked, tasks_only=bool(caller))
+    questions = (question.to_question() for question in body.questions.values())
+    decided = await decide(context, body.model, body.state, questions, tasks_only=bool(caller))
     answers = {}
     for (name, question), chances in zip(body.questions.items(), decided.chances, strict=True):
         if chances is None:
