@@ -49,7 +49,8 @@ def distill(
         if file:
             column_of = columns_for(chosen_version(client.task(task), None).fields, text_column)
             table = open_table(file, list(column_of.values()), encoding, sheet)
-            warn([table.warning] if table.warning else [])
+            if table.warning:
+                warn([table.warning])
             body["inputs"] = _sample(
                 _shortened(values)
                 for record, values in table.inputs(column_of)
@@ -58,34 +59,41 @@ def distill(
         with finished_job(client, task_path(task, "/distill"), body, json=body) as job:
             made = parsed(Calibration, json.dumps(job.result))
     warn(notice.detail for notice in made.warnings)
-    (print_json if as_json else print_version)(made)
+    if as_json:
+        print_json(made)
+    else:
+        print_version(made)
 
 
 def _shortened(row: dict[str, Any]) -> dict[str, Any]:
-    ends = CHARACTERS_AT_EACH_END
-    return {
-        name: f"{text[:ends]} {text[-ends:]}"
-        if isinstance(text, str) and text[2 * ends :]
-        else text
-        for name, text in row.items()
-    }
+    """Cut the middle out of each very long field."""
+    shortened = dict(row)
+    for name, text in row.items():
+        if isinstance(text, str) and len(text) > 2 * CHARACTERS_AT_EACH_END:
+            shortened[name] = f"{text[:CHARACTERS_AT_EACH_END]} {text[-CHARACTERS_AT_EACH_END:]}"
+    return shortened
 
 
 def _sample(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """From the whole file, which may be sorted."""
-    chance = random.Random(0)
-    return nsmallest(STUDENT_ROWS, rows, key=lambda _: chance.random())
+    """Draw STUDENT_ROWS rows by reservoir sampling, since the file may be both large and sorted."""
+    generator = random.Random(0)
+    return nsmallest(STUDENT_ROWS, rows, key=lambda _: generator.random())
 
 
 def suggest_a_student(task: str, table: Table, source: Path, **reading: str | None) -> None:
-    """`reading` has the options with which `source` was opened."""
-    if any(islice(table.records(), ROWS_WORTH_A_STUDENT, None)):
-        command = ["linc", "distill", task, str(source)]
-        for name, value in given(**reading).items():
-            command += [f"--{name.replace('_', '-')}", value]
-        messages.print(
-            f"This file is large enough for a student to pay. The model labels {STUDENT_ROWS:,} "
-            "rows to teach it, and the rest then often go several times as fast. To make one, "
-            f"run: {shlex.join(command)}",
-            soft_wrap=True,
-        )
+    """Print the command that makes a student, if the table has enough rows for one to pay.
+
+    `reading` has the options with which `source` was opened.
+    """
+    further_rows = islice(table.records(), ROWS_WORTH_A_STUDENT, None)
+    if not any(further_rows):
+        return
+    command = ["linc", "distill", task, str(source)]
+    for name, value in given(**reading).items():
+        command += [f"--{name.replace('_', '-')}", value]
+    messages.print(
+        f"This file is large enough for a student to pay. The model labels {STUDENT_ROWS:,} "
+        "rows to teach it, and the rest then often go several times as fast. To make one, "
+        f"run: {shlex.join(command)}",
+        soft_wrap=True,
+    )

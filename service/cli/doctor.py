@@ -28,6 +28,7 @@ def doctor(as_json: AsJson = False) -> None:
 
 
 def _fault(check: Callable[[], object]) -> str | None:
+    """Run a check, and return its error's message, or None if it passes."""
     try:
         check()
     except (LincError, ServiceError) as error:
@@ -36,29 +37,43 @@ def _fault(check: Callable[[], object]) -> str | None:
 
 
 def _examine(client: Client) -> Iterator[Finding]:
-    yield "service", (down := _fault(partial(client.request, "GET", "/health")))
-    if down:  # see whether it could start with the settings here
-        yield "settings", (invalid := _fault(read_settings))
-        if not invalid:
-            yield "database", _fault(lambda: check_database(read_settings()))
-            yield "backend and model", _fault(lambda: asyncio.run(_check_backend()))
+    """Run the checks in order, and stop at a failure that the later ones depend on."""
+    fault = _fault(partial(client.request, "GET", "/health"))
+    yield "service", fault
+    if fault:
+        yield from _examine_settings()
         return
-    yield (
-        "database, backend and model",
-        (unready := _fault(partial(client.request, "GET", "/ready"))),
-    )
-    if not unready:
-        yield "key (LINC_API_KEY)", (refused := _fault(client.tasks))
-        for task in [] if refused else client.tasks():
-            if task.active_version:
-                yield f"task {task.task}", _fault(partial(client.predict, task.task, []))
+
+    fault = _fault(partial(client.request, "GET", "/ready"))
+    yield "database, backend and model", fault
+    if fault:
+        return
+
+    fault = _fault(client.tasks)
+    yield "key (LINC_API_KEY)", fault
+    if fault:
+        return
+
+    for task in client.tasks():
+        if task.active_version:
+            yield f"task {task.task}", _fault(partial(client.predict, task.task, []))
+
+
+def _examine_settings() -> Iterator[Finding]:
+    """Check whether a service could start with the settings in this environment."""
+    fault = _fault(read_settings)
+    yield "settings", fault
+    if not fault:
+        yield "database", _fault(lambda: check_database(read_settings()))
+        yield "backend and model", _fault(lambda: asyncio.run(_check_backend()))
 
 
 async def _check_backend() -> None:
     from service.backends.factory import create_backend, create_embedder
 
     settings = read_settings()
-    backend, embedder = create_backend(settings), create_embedder(settings)
+    backend = create_backend(settings)
+    embedder = create_embedder(settings)
     try:
         await backend.check()
         if embedder:

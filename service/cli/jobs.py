@@ -4,7 +4,6 @@ import hashlib
 import json
 import time
 import uuid
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -25,14 +24,20 @@ FIRST_REPORT_SECONDS = 5.0
 
 @contextmanager
 def finished_job(client: Client, path: str, identity: Any, **request: Any) -> Iterator[Job]:
+    """Submit a job, show its progress, and give it once it has succeeded."""
     with submitted_job(client, path, identity, **request) as job:
-        yield deque(watched(client, job), maxlen=1).pop()
+        for state in watched(client, job):
+            latest = state
+        yield latest
 
 
 @contextmanager
 def submitted_job(client: Client, path: str, identity: Any, **request: Any) -> Iterator[Job]:
-    """POST to `path`. `identity` is whatever makes two requests the same one."""
-    # The key is kept until the result has been used. A later run then does the work afresh.
+    """Start a job with a POST to `path`, or pick up the one that an interrupted run started.
+
+    `identity` is whatever makes two requests the same one. It names a file with the idempotency
+    key, which is kept until the result has been used. A later run then does the work afresh.
+    """
     digest = hashlib.sha256(json.dumps([path, identity], sort_keys=True).encode()).hexdigest()
     key_file = user_state_path("linc-gateway", ensure_exists=True) / f"{digest}.key"
     if not key_file.exists():
@@ -42,7 +47,8 @@ def submitted_job(client: Client, path: str, identity: Any, **request: Any) -> I
     job = None
     try:
         reply = client.request("POST", path, headers=headers, **request)
-        yield (job := parsed(Job, reply.content, reply.status_code))
+        job = parsed(Job, reply.content, reply.status_code)
+        yield job
     except KeyboardInterrupt:
         messages.print("The service goes on with it. Run the same command to pick it up again.")
         if job:
@@ -56,20 +62,24 @@ def submitted_job(client: Client, path: str, identity: Any, **request: Any) -> I
 
 
 def watched(client: Client, job: Job) -> Iterator[Job]:
-    """The job as it stands, again and again, until it has succeeded."""
+    """Poll a job and show its progress, yielding each state. Raise unless it ends in success."""
     columns = (*Progress.get_default_columns(), TextColumn("left"), MofNCompleteColumn())
     with Progress(
         *columns, console=messages, transient=True, disable=not messages.is_terminal
     ) as bar:
         bar.add_task(job.kind, completed=job.done)
-        (line,), pause, report_at = bar.tasks, None, FIRST_REPORT_SECONDS
+        (line,) = bar.tasks
+        last_pause = None
+        report_at = FIRST_REPORT_SECONDS
         while not job.ended:
             bar.update(line.id, completed=job.done, total=job.total or None)
-            if job.paused_by and job.paused_by != pause:
+            if job.paused_by and job.paused_by != last_pause:
                 messages.print(f"Waiting: {job.paused_by.detail}", soft_wrap=True)
-            pause, elapsed = job.paused_by, line.elapsed or 0
+            last_pause = job.paused_by
+            elapsed = line.elapsed or 0
             if bar.disable and elapsed > report_at and line.time_remaining:
-                left, report_at = timedelta(seconds=line.time_remaining), 2 * elapsed
+                report_at = 2 * elapsed
+                left = timedelta(seconds=line.time_remaining)
                 messages.print(f"{job.done:,} of {job.total:,} rows, about {left} left.")
             yield job
             time.sleep(POLL_SECONDS)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from service.settings import Settings
 
 DRAIN_SECONDS = 25
-# Longer than clients and proxies keep one, or a request may be sent on a connection as it closes.
+# Longer than clients and proxies keep an idle connection, so that none is used just as it closes.
 IDLE_CONNECTION_SECONDS = 75
 
 
@@ -44,10 +44,11 @@ def serve(
     configure_logging()
     # Models download on a thread of their own, which a KeyboardInterrupt would wait for.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
-    backend, embedder = create_backend(settings), create_embedder(settings)
+    backend = create_backend(settings)
+    embedder = create_embedder(settings)
     signal.signal(signal.SIGINT, handler)
     app = create_app(settings, backend, embedder)
-    gc.freeze()  # all this lasts, and each full collection would go through it
+    gc.freeze()  # what is loaded so far lives for good, so spare the collector from scanning it
     uvicorn.run(
         app,
         host=host,
@@ -60,6 +61,7 @@ def serve(
 
 
 def read_settings() -> "Settings":
+    """Read the settings from the environment. An error names the first variable that is wrong."""
     from pydantic import ValidationError
 
     from service.settings import Settings
@@ -68,12 +70,15 @@ def read_settings() -> "Settings":
         return Settings()
     except ValidationError as error:
         mistake = error.errors()[0]
-        name = "".join(f"LINC_{part}: ".upper() for part in mistake["loc"][:1])
-        detail = name + mistake["msg"].removeprefix("Value error, ") + "."
+        detail = mistake["msg"].removeprefix("Value error, ") + "."
+        if mistake["loc"]:
+            variable = f"LINC_{mistake['loc'][0]}".upper()
+            detail = f"{variable}: {detail}"
         raise InvalidInput("invalid_setting", detail) from error
 
 
 def check_database(settings: "Settings") -> None:
+    """Connect to the database once, and raise a readable error if that fails."""
     from sqlalchemy.exc import SQLAlchemyError
 
     from service.store.database import connect, ping
