@@ -19,6 +19,7 @@ class Dialect:
     reasons_unless_told: bool = False
 
     def options(self, tokens: int, *, scored: bool) -> dict[str, Any]:
+        """Return the request fields that ask for `tokens` tokens, scored or not."""
         options: dict[str, Any] = {self.limit_name: max(tokens, self.least_tokens)}
         if scored:
             options |= {"logprobs": True, "top_logprobs": self.shown_tokens}
@@ -27,12 +28,13 @@ class Dialect:
         return options
 
     def mended(self, rejection: str) -> "Dialect":
-        """What to try after this rejection; the same if nothing would help."""
+        """Return the dialect to try after this rejection, or the same one if nothing would help."""
         if self.limit_name == "max_tokens" and "max_completion_tokens" in rejection:
             return replace(self, limit_name="max_completion_tokens")
         if "output limit was reached" in rejection:
             return replace(self, least_tokens=ROOM_FOR_HIDDEN_TOKENS)
-        if (limit := SHOWN_LIMIT.search(rejection)) and 2 <= int(limit[1]) < self.shown_tokens:
+        limit = SHOWN_LIMIT.search(rejection)
+        if limit and 2 <= int(limit[1]) < self.shown_tokens:
             return replace(self, shown_tokens=int(limit[1]))
         if self.limit_name != "max_tokens" and re.search("logprobs|temperature", rejection):
             return replace(self, reasons_unless_told=True)

@@ -66,6 +66,7 @@ def _server(settings: Settings, url: str, key: SecretStr | None, **wording: str)
 
 @contextmanager
 def _loading(name: str, setting: str) -> Iterator[None]:
+    """Turn a failure to load a local model into an error that says what to mend."""
     try:
         yield
     except ModuleNotFoundError as error:

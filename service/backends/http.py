@@ -86,6 +86,7 @@ class ModelServer:
             return reply.json()
 
     async def _find(self, route: str, body: Any, query: dict[str, str]) -> httpx.Response:
+        """Send a request. For a `/v1` route, try each possible path and keep the one that works."""
         if not route.startswith("/v1/"):
             return await self._send(self._root + route, body, query)
         for path in self._api_paths:
@@ -138,7 +139,7 @@ def expecting(what: str) -> Iterator[None]:
 
 
 def checked_log_probabilities(values: Any) -> NDArray[np.float64]:
-    """Use inside `expecting`: anything that is not a log-probability is a ValueError."""
+    """Convert to an array, or raise ValueError (for `expecting`) if any is no log-probability."""
     array = np.array(values, dtype=np.float64)
     if not np.all((array > MISSING_VALUE) & (array <= 1e-3)):
         raise ValueError("not log-probabilities")
@@ -148,6 +149,7 @@ def checked_log_probabilities(values: Any) -> NDArray[np.float64]:
 async def tokenize_endings(
     encode: Callable[[str], Coroutine[Any, Any, list[int]]], context: str, endings: Sequence[str]
 ) -> list[Tokens]:
+    """Return the tokens that each ending adds to `context`, or its own if the two merge."""
     start, *wholes = await gather(encode(context + ending) for ending in ["", *endings])
     return [
         added_tokens(start, whole) or tuple(await encode(ending))

@@ -64,8 +64,10 @@ class LlamaCppBackend(RemoteBackend):
             count = max(1, int(properties["total_slots"]))
             # Calls beyond its slots would wait in the server, where a prediction cannot go first.
             known = self._models.get(name)
-            same = known and known.slot_count == count
-            slots = known.slots if known and same else Slots(count, for_bulk=count)
+            if known and known.slot_count == count:
+                slots = known.slots
+            else:
+                slots = Slots(count, for_bulk=count)
             self._models[name] = LoadedModel(anchor[-1], size, count, slots)
             context_length = int(properties["default_generation_settings"]["n_ctx"])
         return ModelInfo(name, context_length, MAX_TOKENS_PER_PASS)
@@ -114,6 +116,12 @@ class LlamaCppBackend(RemoteBackend):
     async def _read(
         self, model: str, prompt: Any, tokens: Tokens, normalised: bool
     ) -> tuple[Any, int]:
+        """Return the log-probabilities of `tokens` after a prompt, and the prompt tokens used.
+
+        The server shows only its likeliest tokens, so a logit bias lifts the wanted ones to the
+        top, and is then subtracted. That gives each relative to the anchor token, whose own value
+        takes a second call if `normalised`.
+        """
         loaded = await self._loaded(model)
         anchor = loaded.anchor
         biases: dict[Token, int] = dict.fromkeys(tokens, BIAS) | {anchor: ANCHOR_BIAS}
@@ -144,12 +152,14 @@ class LlamaCppBackend(RemoteBackend):
             return checked_log_probabilities([values[token] + offset for token in tokens]), used
 
     async def _true_value(self, model: str, prompt: Any, token: Token) -> float:
+        """Read one token's unbiased log-probability, by forcing the server to sample it."""
         options = {"temperature": 0, "n_probs": 1, "logit_bias": [[token, ANCHOR_BIAS]]}
         reply = await self._next_token(model, prompt, options)
         with expecting("the forced token's log-probability"):
             return float({s["id"]: s["logprob"] for s in reply["completion_probabilities"]}[token])
 
     async def _top(self, model: str, prompt: Any, count: int) -> tuple[dict[Token, float], int]:
+        """Return the `count` likeliest tokens' log-probabilities, and the prompt tokens used."""
         # The grammar makes the sampled token whole; the values shown come from before it applies.
         options = {"temperature": 0, "n_probs": count, "grammar": 'root ::= "a"'}
         reply = await self._next_token(model, prompt, options)

@@ -95,8 +95,10 @@ class OpenAIBackend(RemoteBackend):
         tokens = [str(token) for part in wanted for token in part.tokens]
         for row, first in enumerate(await self._first_tokens(model, prompts)):
             readings.prompt_tokens += first.prompt_tokens
-            if not (shown := first.shown):
-                readings.too_long[row], readings.refused[row] = first.too_long, not first.too_long
+            shown = first.shown
+            if not shown:
+                readings.too_long[row] = first.too_long
+                readings.refused[row] = not first.too_long
                 continue
             values = np.array([_value(token, shown) for token in tokens])
             readings.not_shown[row] = np.isinf(values)
@@ -173,6 +175,7 @@ class OpenAIBackend(RemoteBackend):
         *,
         scored: bool,
     ) -> Any:
+        """Ask for a chat completion, and adapt the dialect to each rejection until one is taken."""
         dialect = self._dialects.get(model, Dialect())
         while True:
             asked = options | dialect.options(tokens, scored=scored) | self._extra_body
@@ -182,7 +185,8 @@ class OpenAIBackend(RemoteBackend):
             except (PromptTooLong, PromptRefused):
                 raise
             except Rejected as error:
-                if (mended := dialect.mended(error.server_words)) == dialect:
+                mended = dialect.mended(error.server_words)
+                if mended == dialect:
                     raise _explained(error, model) from None
                 dialect = mended
             else:
@@ -191,6 +195,7 @@ class OpenAIBackend(RemoteBackend):
 
 
 def _explained(error: Rejected, model: str) -> Exception:
+    """Replace a rejection with a clearer error, where its words show the cause."""
     status, words = error.server_status, error.server_words
     if "logprobs" in words or "reasoning_effort" in words:
         detail = f"The model server answered {status}: it {NO_LOG_PROBABILITIES}"
@@ -224,6 +229,7 @@ def _was_filtered(choice: dict[str, Any]) -> bool:
 
 
 def _shown(choice: dict[str, Any]) -> dict[str, float]:
+    """Return the log-probabilities shown for the answer's first token, by their text."""
     shown: dict[str, float] = {}
     for token in _generated(choice)[:1]:
         for entry in token.get("top_logprobs") or []:
@@ -240,6 +246,7 @@ def _prompt_tokens(reply: dict[str, Any]) -> int:
 
 
 def _value(token: str, shown: dict[str, float]) -> float:
+    """Return a `=` or `^` token's log-probability, or minus infinity if nothing shown matches."""
     if token.startswith("="):
         return shown.get(token[1:], -np.inf)
     words = token[1:].casefold()

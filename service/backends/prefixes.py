@@ -11,5 +11,7 @@ FAMILY_PREFIXES = {
 
 
 def family_prefix(name: str) -> str:
-    found = (prefix for family, prefix in FAMILY_PREFIXES.items() if re.search(family, name, re.I))
-    return next(found, "")
+    for family, prefix in FAMILY_PREFIXES.items():
+        if re.search(family, name, re.IGNORECASE):
+            return prefix
+    return ""

@@ -52,7 +52,7 @@ class Outage(BackendUnavailable):
 
 
 def error_for(reply: httpx.Response, what: str, key_setting: str) -> BackendError:
-    """`what` says who answered which route."""
+    """Choose the error for a failed reply. `what` says who answered which route."""
     status, words = reply.status_code, reply.text.lower()
     said = f"{what} with {status}"
     with suppress(ValueError):
@@ -72,7 +72,10 @@ def error_for(reply: httpx.Response, what: str, key_setting: str) -> BackendErro
 
 
 def is_filtered(body: Any) -> bool:
-    """Azure and OpenAI give a code; OpenRouter's moderation gives the input that it flagged."""
+    """Tell whether an error's body comes from a content filter.
+
+    Azure and OpenAI give a code. OpenRouter's moderation gives the input that it flagged.
+    """
     match body:
         case {"error": {"metadata": {"flagged_input": _}}}:
             return True
@@ -88,6 +91,7 @@ def _is_too_long(status: int, words: str) -> bool:
 
 
 def _retry_after(headers: httpx.Headers) -> bool | float:
+    """Return the seconds that the server asks us to wait: True if none, False if too many."""
     for header, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
             seconds = max(float(headers[header]) * unit, 0.001)

@@ -46,7 +46,10 @@ class RemoteBackend(ABC):
         return choose(await self._listed(), model or self._default_model)
 
     async def _ask(self, route: str, body: dict[str, Any]) -> Any:
-        """A call that runs the model. A server whose model hangs still answers the others."""
+        """Make a call that runs the model, and note for `check` whether it was answered.
+
+        Only such calls count, since a server whose model hangs still answers its other routes.
+        """
         self._calls_in_flight += 1
         try:
             reply = await self._server.call(route, body)
@@ -55,14 +58,17 @@ class RemoteBackend(ABC):
             raise
         except Rejected:
             if self._failing_model == body["model"]:  # it may be gone for good
-                self._failing_model, self._answered_at = None, float("-inf")
+                self._failing_model = None
+                self._answered_at = float("-inf")
             raise
         finally:
             self._calls_in_flight -= 1
-        self._failing_model, self._answered_at = None, time.monotonic()
+        self._failing_model = None
+        self._answered_at = time.monotonic()
         return reply
 
     async def check(self) -> None:
+        """Raise unless the model answers. Send a trial prompt only if recent calls do not tell."""
         try:
             model = (await self.describe(None)).name
         except ModelNeeded:  # each task names its own

@@ -103,7 +103,9 @@ class VllmBackend(RemoteBackend):
                 sent = [
                     [*prompt_ids[row], *part.after] if part.after else texts[row] for row in rows
                 ]
-                options = _reading(tokens) | ({"return_token_ids": True} if continues else {})
+                options = _reading(tokens)
+                if continues:
+                    options["return_token_ids"] = True
                 choices, used = await self._complete(model, sent, options)
                 readings.prompt_tokens += used
                 for row, choice in zip(rows, choices, strict=True):
@@ -170,7 +172,8 @@ class VllmBackend(RemoteBackend):
             self._complete(model, prompts[start : start + size], options)
             for start in range(0, len(prompts), size)
         )
-        return [choice for choices, _ in parts for choice in choices], sum(n for _, n in parts)
+        all_choices = [choice for choices, _ in parts for choice in choices]
+        return all_choices, sum(used for _, used in parts)
 
 
 # Penalties are spelled out because a model's own generation settings would otherwise apply.

@@ -137,7 +137,7 @@ class LocalBackend:
 
 
 def _started(ids: TokenIds, start_token: int | None) -> TokenIds:
-    """With exactly one start token, whether the tokenizer or the prompt gave none or two."""
+    """Give `ids` exactly one start token, whether the tokenizer and prompt gave none or two."""
     if start_token is None:
         return ids
     return (start_token, *dropwhile(lambda token: token == start_token, ids))

@@ -15,7 +15,10 @@ Model = TypeVar("Model")
 
 
 def load_on(device: str, load: Callable[[torch.device], Model]) -> Model:
-    """`load` must run its model once: a card too old for this build of torch fails only then."""
+    """Load a model on `device`. For "auto", try the accelerator and fall back to the CPU.
+
+    `load` must run its model once: a card too old for this build of torch fails only then.
+    """
     return TORCH_THREAD.submit(_load_on, device, load).result()
 
 

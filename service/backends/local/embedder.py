@@ -23,7 +23,10 @@ PLAIN_TOKENS = 256
 
 
 def _load(name: str, device: torch.device, may_round: bool = False) -> Any:
-    """bfloat16 is about three times as fast, and moves a vector's cosine by a ten-thousandth."""
+    """Load an embedder and run it once, in bfloat16 if `may_round` and the CPU is fast at it.
+
+    bfloat16 is about three times as fast, and moves a vector's cosine by a ten-thousandth.
+    """
     rounds = may_round and device.type == "cpu" and has_fast_bfloat16(device)
     options = {"dtype": torch.bfloat16 if rounds else torch.float32}
     model: Any = SentenceTransformer(name, device=str(device), model_kwargs=options).eval()
@@ -35,6 +38,7 @@ def _load(name: str, device: torch.device, may_round: bool = False) -> Any:
 
 
 def _prefix(model: Any, name: str) -> str:
+    """Choose the words to put before each text: the model's own, or else its family's."""
     prompts = {purpose.lower(): words for purpose, words in model.prompts.items()}
     own = prompts.get("classification") or model.prompts.get(model.default_prompt_name)
     return str(own or family_prefix(name) or prompts.get("query") or "")
@@ -75,7 +79,7 @@ class LocalEmbedder:
 
     @cached_property
     def _unrounded(self) -> Any:
-        """Versions of the first release go on reading as they were fitted."""
+        """The encoder in float32, so that the first release's versions read as they were fitted."""
         encoder = self._model.transformers_model
         if encoder.dtype == torch.float32:
             return encoder

@@ -69,6 +69,7 @@ class Scheduler:
                     request.done.set_result(request.results)
 
     def _next_batch(self) -> list[tuple[_Request, Row]]:
+        """Fill a batch from requests with the same prefix and tokens, predictions before bulk."""
         self._requests = [request for request in self._requests if not request.done.done()]
         if not self._requests:
             return []

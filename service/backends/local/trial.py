@@ -14,13 +14,15 @@ TEXT = (
     "door in the rain on Monday. Why was I charged twice for it, and when will I be paid back?"
 )
 # As shares of the largest logit. Other layers round in other places, which 16 bits show.
-FLOAT32_TOLERANCE, HALF_TOLERANCE, SPED_UP_HALF_TOLERANCE = 1e-4, 0.05, 0.1
+FLOAT32_TOLERANCE = 1e-4
+HALF_TOLERANCE = 0.05
+SPED_UP_HALF_TOLERANCE = 0.1
 
 
 class Trial:
     @torch.inference_mode()
     def __init__(self, model: Any, tokenizer: Any) -> None:
-        """`model` is still as transformers made it."""
+        """Record the plain logits of some rows. `model` must still be as transformers made it."""
         ids = tuple(tokenizer(TEXT).input_ids)
         self._prefix, self._selected = ids[:4], ids[4:7]
         branches = [(), ids[29:30], ids[30:31]]
@@ -30,8 +32,14 @@ class Trial:
 
     @torch.inference_mode()
     def passes(self, model: Any, *, sped_up: bool = False) -> bool:
-        """Recurrent layers and position biases, for two, ignore our mask or positions."""
-        rows, expected, head = self._rows, self._expected, model.get_output_embeddings()
+        """Test whether packed rows and a cached prefix give the recorded logits.
+
+        Some architectures fail: recurrent layers ignore our mask, and position biases our
+        positions.
+        """
+        rows = self._rows
+        expected = self._expected
+        head = model.get_output_embeddings()
         try:
             states = prefix_states(model, self._prefix)
             packed = packed_logits(model, states, rows)
