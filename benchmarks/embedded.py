@@ -19,12 +19,12 @@ from service.backends.factory import create_backend, create_embedder
 from service.backends.protocol import Backend, Embedder
 from service.context import Context
 from service.evaluation.evaluate import evaluate
-from service.labelling.distill import distill
+from service.fitting.distill import distill
+from service.fitting.new_version import add_examples, calibrate
 from service.serving.predict import predict
 from service.settings import Settings
 from service.store.database import migrate
 from service.tasks.manage import get_version
-from service.training.calibrate import add_examples, calibrate
 
 TASK = "bench"
 
@@ -43,7 +43,7 @@ class Embedded:
 
     def calibrate(self, examples: Rows, **options: Any) -> Calibration:
         request = CalibrateRequest.model_validate({"task": TASK, "examples": examples, **options})
-        return self.version(self.runner.run(calibrate(self.context, request)))
+        return self.version(self.runner.run(calibrate(self.context, TASK, request)))
 
     def add_examples(self, examples: Rows, **options: Any) -> Calibration:
         request = AddExamplesRequest.model_validate({"examples": examples, **options})

@@ -9,15 +9,13 @@ import numpy as np
 import typer
 
 from benchmarks.harness import DataSet, print_table, seconds
+from calibrators.crossfit import fold_classifiers, out_of_fold
 from calibrators.method import FitData
 from calibrators.methods import METHODS
 from calibrators.ngrams import ngram_features
+from calibrators.novelty import fit_novelty
 from calibrators.readings import Readings
-from linc.schemas.calibration import TaskSettings
-from service.reading.rows import Row
 from service.settings import DEFAULT_LOCAL_MODEL
-from service.training.draft import Draft
-from service.training.fitting import fit_and_hold_out
 
 SAMPLE = 100
 
@@ -31,10 +29,14 @@ def synthetic_fit_seconds(count: int, labels: int) -> float:
     ngrams = ngram_features([random.bytes(40).hex() for _ in targets])
     observed = Readings(values[:, :0], values[:, :512], values[:, 512:] / 20, ngrams)
     data = FitData(observed, targets, np.arange(count), np.arange(labels))
-    names = [f"{label:03}" for label in range(labels)]
-    rows = [Row(str(i), {"text": ""}, (names[target],), str(i)) for i, target in enumerate(targets)]
-    draft = Draft("t", TaskSettings(), dict(zip(names, names, strict=True)), False, rows, [], None)
-    return seconds(lambda: fit_and_hold_out(METHODS["auto"], draft, data, rows, []))
+
+    def fit() -> None:
+        method = METHODS["auto"].fit
+        method(data)
+        out_of_fold(fold_classifiers(method, data), data)
+        fit_novelty(data)
+
+    return seconds(fit)
 
 
 def against_reading(data: Path) -> list[list[Any]]:

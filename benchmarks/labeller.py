@@ -6,11 +6,13 @@ from benchmarks.embedded import TASK, Embedded
 from benchmarks.harness import Rows
 from linc.schemas.calibration import Calibration
 from linc.schemas.pool import Answer, FitRequest, PoolRequest, QueueRequest, Shares, SharesRequest
-from service.labelling.answers import store_answers
-from service.labelling.fit import fit
-from service.labelling.queue import next_rows
-from service.labelling.shares import shares_of
-from service.labelling.upload import add_rows, listed_inputs
+from service.fitting.new_version import fit_pool
+from service.pool import labelling
+from service.pool.entries import listed_inputs
+from service.pool.shares import shares_of
+from service.pool.upload import add_rows
+from service.queue.answers import store_answers
+from service.queue.serve import next_rows
 
 
 class Labeller:
@@ -19,7 +21,10 @@ class Labeller:
         self._truth = {str(index): row["label"] for index, row in enumerate(rows)}
         inputs = [row | {"id": index, "label": None} for index, row in enumerate(rows)]
         request = PoolRequest(**settings)
-        service.runner.run(add_rows(service.context, TASK, request, listed_inputs(inputs)))
+        deletions = service.context.tasks.deletions(TASK)
+        service.runner.run(
+            add_rows(service.context, TASK, request, listed_inputs(inputs), deletions)
+        )
 
     def label_until(self, count: int, batch: int = 20, **options: Any) -> None:
         """The queue learns from each batch before the next is chosen."""
@@ -29,13 +34,13 @@ class Labeller:
             if not (items := run(next_rows(context, TASK, request)).items):
                 return
             answers = [Answer(id=item.id, label=self._truth[item.id]) for item in items]
-            run(store_answers(context, TASK, answers))
+            run(store_answers(context, TASK, answers, labelling.Labeller()))
             self.given += [self._truth[item.id] for item in items]
 
     def fit(self, **options: Any) -> Calibration:
         request = FitRequest(**options)
         return self.service.version(
-            self.service.runner.run(fit(self.service.context, TASK, request))
+            self.service.runner.run(fit_pool(self.service.context, TASK, request))
         )
 
     def shares(self) -> Shares:

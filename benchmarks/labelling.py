@@ -21,9 +21,8 @@ from benchmarks.embedded import TASK, Embedded, embedded
 from benchmarks.harness import DataSet, Rows, print_table
 from benchmarks.labeller import Labeller
 from calibrators.choosing import doubt
-from service.labelling.fit import with_pool
-from service.labelling.preparing import prepare_as_is, read_unlabelled
-from service.labelling.shortlist import fitted_on
+from service.fitting.cross_validation import fit_only
+from service.fitting.from_pool import read_pool_as_is, with_self_training
 from service.settings import DEFAULT_LOCAL_MODEL
 
 SHOTS, TEST_ROWS, BATCH = 8, 500, 20
@@ -42,18 +41,18 @@ def _fixed_prompt(service: Embedded, examples: Rows, **options: Any) -> Iterator
     service.calibrate(examples, **options)
     plan = service.runner.run(service.context.cache.load(TASK, None)).version.plan
     service.context.tasks.delete(TASK)
-    with patch("service.training.calibrate.settle_excerpts", AsyncMock(return_value=plan.excerpts)):
+    with patch("service.fitting.inputs.settle_excerpts", AsyncMock(return_value=plan.excerpts)):
         yield plan
 
 
 async def _accuracy(service: Embedded, test: Rows, *, uses_pool: bool = False) -> float:
     """Of the classifier that a version would have now."""
-    made = (await prepare_as_is(service.context, TASK)).made
+    inputs = await read_pool_as_is(service.context, TASK)
     if uses_pool:
-        made = await with_pool(service.context, made)
-    read, _ = await read_unlabelled(service.context, made, [{"text": x["text"]} for x in test])
-    chosen = (await fitted_on(service.context, made)).classifier.classify(read).chosen
-    answers = np.array(made.stored.plan.prompt.labels)[chosen.argmax(axis=1)]
+        inputs = await with_self_training(service.context, inputs)
+    found = await inputs.stored.read(service.context.reader(), [{"text": x["text"]} for x in test])
+    chosen = fit_only(inputs, inputs.rows.teaches).classifier.classify(found.rows).chosen
+    answers = np.array(inputs.draft.labels)[chosen.argmax(axis=1)]
     return 100 * float(np.mean(answers == [row["label"] for row in test]))
 
 

@@ -13,8 +13,8 @@ from benchmarks.gateway import peak_megabytes
 from benchmarks.harness import print_table
 from benchmarks.simulated import NoiseEmbedder, Problem, World
 from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest
+from service.fitting.new_version import add_examples, calibrate
 from service.store.database import scrub
-from service.training.calibrate import add_examples, calibrate
 
 PROBES, CORRECTIONS = 512, 30
 
@@ -46,7 +46,7 @@ def largest_fit() -> list[list[Any]]:
         service.calibrate(world.draw(small, 100))
 
         async def correct_meanwhile() -> None:
-            fitting = asyncio.create_task(calibrate(service.context, large))
+            fitting = asyncio.create_task(calibrate(service.context, large.task, large))
             while not fitting.done():
                 request = AddExamplesRequest.model_validate({"examples": world.draw(small, 1)})
                 started = time.perf_counter()

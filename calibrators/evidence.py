@@ -81,12 +81,13 @@ class Evidence:
 
 
 def pooled(parts: Sequence[Evidence]) -> Evidence:
+    """The rows of all the parts, in order."""
     names = [part.name for part in fields(Evidence)]
     return Evidence(*(np.concatenate([getattr(each, name) for each in parts]) for name in names))
 
 
 def standing_for(evidence: Evidence, strata: Integers, sampled: Integers) -> Evidence:
-    """Weighted back to the sample, which had `sampled[s]` rows in stratum s."""
+    """Weight the rows back to the sample, which had `sampled[s]` rows in stratum s."""
     return replace(evidence, weights=sampled[strata] / np.bincount(strata)[strata])
 
 
@@ -103,12 +104,28 @@ def carried_over(gone: Evidence, then: Floats, now: Floats) -> Evidence:
     return replace(gone, confidence=confidence, carried=np.ones(len(gone), dtype=bool))
 
 
+def counted_wrong(evidence: Evidence, rows: Flags, multi_label: bool) -> Evidence:
+    """The evidence with these rows' truth set so that their answers are wrong in every way."""
+    wrong = ~evidence.chosen if multi_label else np.zeros_like(evidence.truth)
+    return replace(evidence, truth=np.where(rows[:, None], wrong, evidence.truth))
+
+
 def difference_p_value(first: Evidence, second: Evidence) -> float:
     """Fisher's exact test that two accuracies are the same, with repeats counted either way."""
 
-    def tallies(evidence: Evidence) -> list[Integers]:
-        ways = evidence.deduplicated_and_full[0], evidence.deduplicated_and_full[-1]
-        return [np.bincount(way.correct, way.counts, 2).round().astype(int) for way in ways]
+    def wrong_and_right(evidence: Evidence) -> Integers:
+        return np.bincount(evidence.correct, evidence.counts, minlength=2).round().astype(int)
 
-    tables = zip(tallies(first), tallies(second), strict=True)
+    tables = ([wrong_and_right(x), wrong_and_right(y)] for x, y in _counted_alike(first, second))
     return min(float(fisher_exact(table).pvalue) for table in tables)
+
+
+def is_worse(before: Evidence, after: Evidence, significance: float) -> bool:
+    """Whether `after` is less accurate, and the two-sided test says that this is no chance."""
+    lower = any(y.accuracy < x.accuracy for x, y in _counted_alike(before, after))
+    return lower and difference_p_value(before, after) < significance
+
+
+def _counted_alike(first: Evidence, second: Evidence) -> list[tuple[Evidence, Evidence]]:
+    """The pair with each text once, and the pair with every row."""
+    return [(first.deduplicated_and_full[i], second.deduplicated_and_full[i]) for i in (0, -1)]

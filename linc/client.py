@@ -228,24 +228,32 @@ class Routes:
         return _ask(Queue, "POST", task_path(task, "/queue"), json=body)
 
     @operation
-    def answer(self, task: str, answers: Rows) -> Steps[Answered]:
+    def answer(self, task: str, answers: Rows, *, labeller: str | None = None) -> Steps[Answered]:
         """Each is an `id` with a `label`, or with `skip`."""
-        return _ask(Answered, "POST", task_path(task, "/answers"), json=_body({}, answers=answers))
+        body = _body({"labeller": labeller}, answers=answers)
+        return _ask(Answered, "POST", task_path(task, "/answers"), json=body)
 
     @operation
     def undo_answer(
-        self, task: str, id: str | int, *, hold: bool = False, keep_answer: bool = False
+        self,
+        task: str,
+        id: str | int,
+        *,
+        hold: bool = False,
+        keep_answer: bool = False,
+        labeller: str | None = None,
     ) -> Steps[None]:
         path = task_path(task, f"/answers/{_segment(spell(plain(id)))}")
-        yield Call("DELETE", path, {"params": {"hold": hold, "keep_answer": keep_answer}})
+        query = _query(hold=hold, keep_answer=keep_answer, labeller=labeller)
+        yield Call("DELETE", path, {"params": query})
 
     @operation
     def fit(self, /, task: str, **options: Any) -> Steps[Calibration]:
         return _ask(Calibration, "POST", task_path(task, "/fit"), json=_body(options))
 
     @operation
-    def progress(self, task: str) -> Steps[Progress]:
-        return _ask(Progress, "GET", task_path(task, "/progress"))
+    def progress(self, task: str, *, labeller: str | None = None) -> Steps[Progress]:
+        return _ask(Progress, "GET", task_path(task, "/progress"), params=_query(labeller=labeller))
 
     @operation
     def shares(self, /, task: str, **options: Any) -> Steps[Shares]:

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -12,12 +13,12 @@ from service.backends.protocol import Backend, Embedder
 from service.reading.reader import Reader
 from service.settings import Settings
 from service.store.database import connect
-from service.store.evaluations import EvaluationStore
 from service.store.jobs import JobStore
+from service.store.looks import LookStore
 from service.store.pool import PoolStore
 from service.store.pool_learners import LearnerStore
-from service.store.pool_marks import MarkStore
-from service.store.rows import RowStore
+from service.store.readings import ReadingStore
+from service.store.record import RecordStore
 from service.store.students import StudentStore
 from service.store.tasks import TaskStore
 from service.store.versions import VersionStore
@@ -40,31 +41,40 @@ class Context:
         self.engine = connect(settings.database_url)
         self.jobs = JobStore(self.engine, timedelta(hours=settings.job_retention_hours))
         self.tasks = TaskStore(self.engine)
-        self.rows = RowStore(self.engine)
+        self.record = RecordStore(self.engine)
+        self.readings = ReadingStore(self.engine)
         self.versions = VersionStore(self.engine, self.jobs)
-        self.evaluations = EvaluationStore(self.engine, self.jobs)
+        self.looks = LookStore(self.engine, self.jobs)
         self.pools = PoolStore(self.engine)
-        self.marks = MarkStore(self.engine)
         self.learners = LearnerStore(self.engine)
-        self.cache = VersionCache(self.tasks, self.versions, self.evaluations)
+        self.cache = VersionCache(self.tasks, self.versions, self.looks)
         self.model_check = ModelCheck(settings, backend, embedder)
-        self.nearby = Nearby(self.rows)
-        self.students = Students(StudentStore(self.engine), self.rows)
-        self.calibrating: Counter[str] = Counter()  # by task, on this replica
+        self.nearby = Nearby(self.record, self.readings)
+        self.students = Students(StudentStore(self.engine), self.record)
+        self.being_made: Counter[str] = Counter()  # by task, on this replica
         self.learning: dict[str, asyncio.Task[None]] = {}  # likewise
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._small_fits = ThreadPoolExecutor(1, thread_name_prefix="fit")
         self._large_fits = ThreadPoolExecutor(1, thread_name_prefix="large-fit")
 
     def reader(self) -> Reader:
         return Reader(self.backend, self.embedder)
 
-    def turn(self, task: str) -> asyncio.Lock:
+    def task_lock(self, task: str) -> asyncio.Lock:
         """Changes to one task's rows queue here, so that none has to be fitted twice."""
-        return self._turns.setdefault(task, asyncio.Lock())
+        return self._locks.setdefault(task, asyncio.Lock())
+
+    @contextmanager
+    def making(self, task: str) -> Iterator[None]:
+        """Marks work that may create the task, so that deleting it meanwhile is no 404."""
+        self.being_made[task] += 1
+        try:
+            yield
+        finally:
+            self.being_made -= Counter([task])
 
     async def fit(self, work: Callable[[], Result], rows: int, labels: int) -> Result:
-        """Off the threads that queries need. A small fit never waits for a large one."""
+        """Run `work` off the threads that queries need. A small fit never waits for a large one."""
         small = rows * (labels + 100) <= LARGEST_SMALL_FIT
         lane = self._small_fits if small else self._large_fits
         return await asyncio.get_running_loop().run_in_executor(lane, work)

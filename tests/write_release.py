@@ -29,7 +29,6 @@ def fill(url, backend, folder, kind):
         calls = [("GET", path, None) for path in paths]
         calls += [("POST", "/predict", ROW | options | {"version": number}) for number in (1, 2)]
         calls = [[*call, ok(api.request(*call[:2], json=call[2]))] for call in calls]
-        (folder / "openapi.json").write_text(json.dumps(ok(api.get("/openapi.json"))))
 
         backend.http.post("/fault", json={"mode": "garbage"})
         unfinished = ok(api.post("/batches", json=ROW), 202)["id"]

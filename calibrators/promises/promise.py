@@ -13,7 +13,7 @@ RISK_OF_LATER_LOOKS = 0.1
 
 @dataclass(frozen=True)
 class Promise:
-    status: Literal["met", "too_few_examples", "unattainable"]
+    status: Literal["met", "too_few_examples", "unattainable", "refuted"]
     threshold: float | None
     share: float  # of the rows that are accepted, or flagged
     automated: float  # the share that nobody need read: the more, the bolder the promise
@@ -34,22 +34,28 @@ def _boldness(promise: Promise) -> tuple[bool, float]:
     return promise.status == "met", promise.automated
 
 
-def after_looks(test: Test, evidence: Evidence, ends: Sequence[int], level: float) -> Promise:
-    """`evidence` grew to each of `ends` rows in turn, and could have been acted on each time.
+def after_looks(
+    test: Test, evidence: Evidence, ends: Sequence[int], level: float, failed_before: int = 0
+) -> Promise:
+    """The promise that `evidence` bears out, given that it grew to each of `ends` rows in turn.
 
     Whoever tests until a promise is met will meet it by luck in the end. So it must pass on all the
-    rows, and also either at the first look or at a level that gets stricter with every look.
+    rows, and also either at the first look or at a level that gets stricter with every look (alpha
+    spending). `failed_before` counts earlier looks, at other rows, at which it was not met.
     """
     now = test(evidence, level)
     if now.status != "met":
         return now
-    for place, end in enumerate(ends[:-1]):
-        if (first := test(evidence[:end], level)).status != "too_few_examples":
-            looks = len(ends) - place
-            strict = test(evidence, 1 - (1 - level) * RISK_OF_LATER_LOOKS / (looks * (looks - 1)))
-            return replace(
-                min(now, max(first, strict, key=_boldness), key=_boldness),
-                min_examples=now.min_examples,
-                more_examples=0,
-            )
-    return now
+    looks = failed_before + len(ends)
+    first = Promise("unattainable", None, 0.0, 0.0, now.min_examples)
+    for end in ends[:-1]:
+        earlier = test(evidence[:end], level)
+        if earlier.status != "too_few_examples":
+            first = first if failed_before else earlier
+            break
+        looks -= 1  # nothing could have been promised yet
+    if looks <= 1:
+        return now
+    strict = test(evidence, 1 - (1 - level) * RISK_OF_LATER_LOOKS / (looks * (looks - 1)))
+    allowed = max(first, strict, key=_boldness)
+    return replace(min(now, allowed, key=_boldness), min_examples=now.min_examples, more_examples=0)

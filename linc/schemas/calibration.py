@@ -1,7 +1,7 @@
 """Requests that make a version, and the version as it is reported."""
 
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -18,7 +18,6 @@ from linc.schemas.common import (
     Request,
     TaskName,
     Usage,
-    usually,
 )
 
 MAX_PROBING_ROWS = 2_000
@@ -106,7 +105,7 @@ class Scores(BaseModel):
     brier: float
     mean_entropy: float
     accuracy_interval: tuple[float, float]
-    micro_f1: float | None = None
+    micro_f1: float
 
 
 class LabelScores(BaseModel):
@@ -123,9 +122,9 @@ class Metrics(BaseModel):
     ece_floor: float
     raw: Scores | None = Field(description="Null where whole labels were not read.")
     calibrated: Scores
-    majority_accuracy: float | None = Field(None, description="Of always giving the commonest.")
-    micro_f1: float | None = Field(None, description="Over every label of every row.")
-    by_label: list[LabelScores] = []
+    majority_accuracy: float = Field(description="Of always giving the commonest.")
+    micro_f1: float = Field(description="Over every label of every row.")
+    by_label: list[LabelScores]
 
 
 class Difference(BaseModel):
@@ -139,7 +138,7 @@ class Difference(BaseModel):
 
 
 class Verdict(BaseModel):
-    tone: Annotated[str, usually("good", "unsure", "bad")]
+    tone: Literal["good", "unsure", "bad"]
     text: str
 
 
@@ -169,12 +168,12 @@ class Config(BaseModel):
     shots: int
     demonstrations: list[dict[str, str]]
     verbalizers: dict[str, str]
-    ordering: Annotated[str, usually(*get_args(Ordering))]
+    ordering: Ordering
     method_options: dict[str, int | float | str]
     embedding_model: str | None
     seed: int
-    max_text_tokens: int | None = None
-    multi_label: bool = False
+    max_text_tokens: int | None
+    multi_label: bool
 
 
 class StudentSummary(BaseModel):
@@ -183,7 +182,7 @@ class StudentSummary(BaseModel):
     rows: int = Field(description="The unlabelled rows that it learned from.")
     share: float = Field(description="Of the rows that it answers. The model gets the rest.")
     agreement: float = Field(description="How often the two together give the model's own label.")
-    stages: list[Annotated[str, usually("ngrams", "embedding")]] = Field(
+    stages: list[Literal["ngrams", "embedding"]] = Field(
         description="What it reads of a row, in turn, until it is sure."
     )
     accuracy_alone: float | None = Field(description='With `answer_with` at "student".')
@@ -217,4 +216,4 @@ class VersionPlace(BaseModel):
 
 
 class Calibration(VersionDetails, VersionPlace):
-    verdict: Verdict | None = Field(None, description="One sentence, as the version stands now.")
+    verdict: Verdict = Field(description="One sentence, as the version stands now.")

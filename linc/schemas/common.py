@@ -2,7 +2,7 @@
 
 import json
 from itertools import islice
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -34,11 +34,6 @@ def spell(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, bool | int | float) else value
 
 
-def usually(*known: str) -> WithJsonSchema:
-    """Documents the values that an answer's field has today. A client accepts later ones too."""
-    return WithJsonSchema({"type": "string", "enum": list(known)})
-
-
 def _not_blank(value: Any) -> Any:
     if isinstance(value, str) and not value.strip():
         raise ValueError("must not be blank")
@@ -53,7 +48,8 @@ Name = Annotated[
     Field(min_length=1, max_length=MAX_NAME_CHARACTERS, pattern=NO_CONTROL_CHARACTERS),
     BeforeValidator(_not_blank, json_schema_input_type=str | float | bool),
 ]
-Basis = Annotated[str, usually("cross_validation", "held_out")]
+Basis = Literal["cross_validation", "held_out"]
+LabelledBy = Literal["person", "model"]
 Input = Annotated[JsonValue, Field(description="A text, or an object of fields and an `id`.")]
 
 
@@ -72,7 +68,7 @@ class Request(BaseModel):
 
 
 class Example(BaseModel):
-    """A labelled row. Its other keys are the template's fields, usually `text`."""
+    """A labelled row. Its other keys are the template's fields `text`."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -89,6 +85,9 @@ class Example(BaseModel):
         ),
     ]
     id: Name | None = None
+    labelled_by: LabelledBy | None = Field(
+        None, description="A model's label can teach, and is never scored."
+    )
 
 
 class Notice(BaseModel):

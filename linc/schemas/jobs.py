@@ -1,11 +1,11 @@
 """Long work, done in the background."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from linc.schemas.common import Notice, usually
+from linc.schemas.common import Notice
 
 JobKind = Literal["calibrate", "examples", "evaluate", "batch", "fit", "shares", "distill"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -17,10 +17,10 @@ class JobError(Notice):
 
 class Job(BaseModel):
     id: str
-    kind: Annotated[str, usually(*get_args(JobKind))]
+    kind: JobKind
     task: str
     version: int | None
-    status: Annotated[str, usually(*get_args(JobStatus))]
+    status: JobStatus
     done: int
     total: int
     result: dict[str, Any] | None

@@ -1,11 +1,11 @@
 """Keys that open some tasks, in one role."""
 
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from linc.schemas.common import Name, Request, TaskName, usually
+from linc.schemas.common import Name, Request, TaskName
 
 MAX_TASKS_OF_A_KEY = 100
 
@@ -23,7 +23,7 @@ class KeyRequest(Request):
 class Key(BaseModel):
     id: str
     name: str
-    role: Annotated[str, usually(*get_args(KeyRole))]
+    role: KeyRole
     tasks: list[str]
     created_at: datetime
 

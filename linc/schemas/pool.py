@@ -10,21 +10,22 @@ from linc.schemas.common import (
     MAX_SHOTS,
     Example,
     Input,
+    LabelledBy,
     Name,
     Notice,
     Page,
     Request,
     Share,
-    usually,
 )
 from linc.schemas.prediction import PredictOptions
 
 MAX_QUEUE_ROWS = 1_000
 MAX_ANSWERS = 10_000
 
-Purpose = Annotated[str, usually("fit", "measure")]
+Purpose = Literal["fit", "measure"]
 RowStatus = Literal["labelled", "skipped", "unlabelled"]
 Interval = tuple[float, float]
+Labeller = Annotated[Name | None, Field(description="A person's name. By default, the key's.")]
 
 
 class PoolRequest(TaskSettings):
@@ -46,7 +47,9 @@ class PoolRow(BaseModel):
     id: str
     fields: dict[str, str] = Field(description="What the model reads.")
     columns: dict[str, JsonValue] = Field(description="The row as it was sent.")
-    label: str | list[str] | None = Field(description="A person's answer.")
+    label: str | list[str] | None = Field(description="Its answer.")
+    labelled_by: LabelledBy | None
+    labeller: str | None = Field(description="Who gave that answer, if they have a name.")
     skipped: bool
 
 
@@ -58,11 +61,8 @@ class QueueRequest(Request):
     count: int = Field(20, ge=1, le=MAX_QUEUE_ROWS)
     purpose: Literal["auto", "fit", "measure"] = "auto"
     positive_label: Name | None = Field(None, description="A rare label to hunt for.")
-    wait: bool | None = Field(
-        None,
-        description="Whether to learn from all answers first. By default only where they came "
-        "faster than a person could give them.",
-    )
+    wait: bool = Field(True, description="Whether to learn from all answers first.")
+    labeller: Labeller = None
 
 
 class Suggestion(BaseModel):
@@ -88,6 +88,7 @@ class Answer(Request):
     id: Name
     label: Name | Annotated[list[Name], Field(max_length=MAX_LABELS)] | None = None
     skip: bool = False
+    labelled_by: LabelledBy = "person"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -98,6 +99,7 @@ class Answer(Request):
 
 class AnswersRequest(Request):
     answers: list[Answer] = Field(max_length=MAX_ANSWERS, fail_fast=True)
+    labeller: Labeller = None
 
 
 class Answered(BaseModel):
@@ -121,7 +123,7 @@ class CurvePoint(BaseModel):
 
 
 class Advice(BaseModel):
-    action: Annotated[str, usually("go_on", "measure_more", "stop")]
+    action: Literal["go_on", "measure_more", "stop"]
     reason: str
 
 

@@ -19,14 +19,13 @@ from linc.schemas.common import (
     TaskName,
     Usage,
     VersionNumber,
-    usually,
 )
 
 MAX_NEIGHBOURS = 20
 
 AnswerWith = Literal["auto", "student", "model"]
-Status = Annotated[str, usually("met", "too_few_examples", "unattainable")]
-Reason = Annotated[str, usually("unfamiliar_text", "low_confidence", "no_guarantee", "other_label")]
+Status = Literal["met", "too_few_examples", "unattainable", "refuted"]
+Reason = Literal["unfamiliar_text", "low_confidence", "no_guarantee", "other_label"]
 PositiveLabel = Annotated[
     Name | None,
     Field(description="The label that `target_recall` or `target_precision` is for."),
@@ -87,7 +86,7 @@ class Prediction(BaseModel):
     truncated: bool = Field(False, description="Only a part of the text was read.")
     flagged: bool | None = Field(None, description="With `target_recall`.")
     neighbours: list[Neighbour] | None = None
-    answered_by: Annotated[str, usually("student", "model")] | None = None
+    answered_by: Literal["student", "model"] | None = None
 
 
 class Guarantee(BaseModel):
@@ -143,7 +142,7 @@ class Confusion(BaseModel):
 
 
 class Drift(BaseModel):
-    drifted: bool
+    drifted: bool = Field(description="The fresh rows did clearly worse than was estimated.")
     estimated_accuracy: float
     accuracy_change: float
     p_value: float
@@ -158,7 +157,7 @@ class Evaluation(BaseModel):
     drift: Drift | None
     guarantee: Guarantee = Field(description="From these rows alone.")
     recall_guarantee: RecallGuarantee | None = Field(None, description="From these rows alone.")
-    serving_guarantee: Guarantee | None = Field(None, description="What `/predict` now promises.")
+    serving_guarantee: Guarantee = Field(description="What `/predict` now promises.")
     serving_recall_guarantee: RecallGuarantee | None = None
     warnings: list[Notice]
     usage: Usage

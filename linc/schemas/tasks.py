@@ -1,12 +1,12 @@
 """Tasks, their versions and their stored rows."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from linc.schemas.calibration import Difference
-from linc.schemas.common import Request, VersionNumber, usually
+from linc.schemas.common import LabelledBy, Request, VersionNumber
 
 
 class VersionSummary(BaseModel):
@@ -22,7 +22,7 @@ class VersionSummary(BaseModel):
     examples: int
     accuracy: float | None
     ece: float | None
-    multi_label: bool = False
+    multi_label: bool
     student_share: float | None = Field(None, description="Null for a version with no student.")
     drifted: bool = Field(
         False, description="Fresh rows did worse than estimated. The figures are theirs."
@@ -33,6 +33,7 @@ class VersionSummary(BaseModel):
 class Task(BaseModel):
     task: str
     active_version: int | None
+    previous_version: int | None = Field(None, description="The one that a rollback returns to.")
     versions: list[VersionSummary]
     pool_rows: int | None = Field(None, description="Null for a task without a pool.")
 
@@ -42,9 +43,7 @@ class ActivateRequest(Request):
 
 
 class Feature(BaseModel):
-    kind: Annotated[
-        str, usually("label_probability", "label_log_probability", "probe", "embedding", "ngram")
-    ]
+    kind: Literal["label_probability", "label_log_probability", "probe", "embedding", "ngram"]
     name: str
 
 
@@ -69,6 +68,7 @@ class StoredExample(BaseModel):
     label: str | list[str]
     demonstration: bool
     representative: bool
+    labelled_by: LabelledBy
 
 
 class Change(BaseModel):

@@ -22,13 +22,12 @@ from service.files.formats import json_lines
 from service.files.reading import check_no_sheet, open_table
 from service.files.table import columns_for
 from service.jobs import submit
-from service.labelling.batch import pool_inputs
-from service.labelling.listing import get_pool
+from service.pool.batch import pool_inputs
+from service.pool.listing import get_pool
 from service.serving.predict import UnreadableRow
 
 router = APIRouter(tags=["jobs"])
 
-NEWER_OPTIONS = ("positive_label", "target_recall", "answer_with", "sheet", "filename", "keep_file")
 BODY = {
     "required": True,
     "content": {
@@ -48,10 +47,8 @@ class FileOptions(FileReading, PredictOptions):
     keep_file: bool = Field(False, description="Store the file, for `GET /jobs/{id}/file`.")
 
     def identity(self) -> bytes:
-        """Newer options count only when set, so that a key from an earlier release matches."""
-        fields = type(self).model_fields
-        unset = {name for name in NEWER_OPTIONS if getattr(self, name) == fields[name].default}
-        return self.model_dump_json(exclude=unset).encode()
+        """What an idempotency key stands for, besides the file. A new option leaves it as it is."""
+        return self.model_dump_json(exclude_defaults=True).encode()
 
 
 @router.post("/batches", status_code=202, response_model=Job, openapi_extra={"requestBody": BODY})

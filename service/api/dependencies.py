@@ -1,6 +1,5 @@
 """What handlers ask for in their signatures."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -14,6 +13,8 @@ from service.api import rights
 from service.backends.protocol import is_bulk_work
 from service.context import Context
 from service.jobs import follow, submit
+from service.jobs.operations import OPERATIONS
+from service.tasks.manage import get_version
 
 
 async def _context(request: Request) -> Context:
@@ -59,15 +60,18 @@ class LongWork:
     in_background: bool
     key: str | None
 
-    async def run(
-        self, kind: JobKind, task: str, body: BaseModel, directly: Callable[[], Awaitable[Any]]
-    ) -> Any:
+    async def run(self, kind: JobKind, task: str, body: BaseModel) -> Any:
+        operation, context = OPERATIONS[kind], self.context
         if not self.in_background and not self.key:
             token = is_bulk_work.set(True)
             try:
-                return await directly()
+                result = await operation.run(context, task, body, None, None)
             finally:
                 is_bulk_work.reset(token)
+            return await get_version(context, task, result) if operation.makes_version else result
+
+        if self.in_background:
+            await operation.check(context, task, body)
         job = await submit.submit_request(
             self.context, kind, task, body, self.key, patient=self.in_background
         )

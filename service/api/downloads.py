@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from service.api.bodies import NDJSON
 from service.api.uploads import XLSX
 from service.files.writing import csv_text, write_table
-from service.labelling.labelled import Lines
+from service.pool.labelled import Lines
 
 TableFormat = Literal["csv", "xlsx", "ndjson"]
 TABLE_CONTENT: dict[str, Any] = {"text/csv": {}, XLSX: {}, NDJSON: {}}

@@ -9,8 +9,7 @@ from linc.schemas.common import NO_CONTROL_CHARACTERS, Page, VersionNumber
 from linc.schemas.tasks import StoredExample
 from service.api.bodies import JsonRoute
 from service.api.dependencies import MAY_BE_A_JOB, PageSize, ServiceContext, TaskInPath, Work
-from service.tasks import examples, manage
-from service.training import calibrate
+from service.tasks import examples
 
 router = APIRouter(route_class=JsonRoute, prefix="/tasks/{task}/examples", tags=["examples"])
 
@@ -21,17 +20,10 @@ EXAMPLE = {"examples": [{"id": "r9", "text": "Sharp and well acted.", "label": "
 async def add_examples(
     task: TaskInPath,
     body: Annotated[AddExamplesRequest, Body(examples=[EXAMPLE])],
-    context: ServiceContext,
     work: Work,
 ) -> Any:
     """A new version from the active one's settings and rows, plus these. The same `id` replaces."""
-
-    async def directly() -> Calibration:
-        number = await calibrate.add_examples(context, task, body)
-        return await manage.get_version(context, task, number)
-
-    await context.cache.state(task)
-    return await work.run("examples", task, body, directly)
+    return await work.run("examples", task, body)
 
 
 @router.get("")

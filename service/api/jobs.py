@@ -20,7 +20,6 @@ from service.files.blocks import Block
 from service.files.predictions import PredictionColumns, fields_after_error
 from service.files.writing import csv_text
 from service.jobs import follow
-from service.tasks.manage import get_version
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -139,8 +138,6 @@ async def _csv_columns(context: Context, job_id: str, probabilities: bool) -> Pr
         flagging=bool(terms.get("recall_guarantee")),
         student=bool(terms.get("student")),
     )
-    labels = terms.get("labels") if probabilities else ()
-    if labels is None:  # the first release stored no terms
-        labels = (await get_version(context, terms["task"], terms["version"])).labels
+    labels = terms["labels"] if probabilities else ()
     later += ["labelled_by"] * bool(terms.get("pool"))
     return PredictionColumns([*CSV_COLUMNS, *later], labels)

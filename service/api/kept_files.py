@@ -15,7 +15,7 @@ from service.files.predictions import PredictionColumns, fields_after_error, wor
 from service.files.reading import open_table
 from service.files.table import Table, columns_for
 from service.jobs import follow
-from service.labelling.labelled import ROWS_AT_ONCE, Lines
+from service.pool.labelled import ROWS_AT_ONCE, Lines
 from service.store.job_files import JobFileStore
 
 NOT_REACHED = {"code": "not_reached", "detail": "The job ended before it came to this row."}

@@ -1,5 +1,6 @@
 """A task's pool: adding rows, looking through them, and taking them out again."""
 
+import asyncio
 import csv
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -21,9 +22,9 @@ from service.errors import Conflict
 from service.files.reading import open_table
 from service.files.table import columns_for
 from service.jobs import follow
-from service.labelling import listing, upload
-from service.labelling.labelled import labelled_table
-from service.tasks.examples import erase_example
+from service.pool import entries, listing, upload
+from service.pool.labelled import labelled_table
+from service.tasks import examples
 
 router = APIRouter(prefix="/tasks/{task}/pool", tags=["pools"])
 
@@ -73,8 +74,16 @@ async def add_to_pool(
     context: ServiceContext,
 ) -> PoolAdded:
     """Add unlabelled rows, with all their columns. Makes the task if it is new."""
-    if is_file(request, options):
-        return await _from_file(task, request, options, context)
+    # Before the body is read, so that deleting the task meanwhile stops the upload.
+    deletions = await asyncio.to_thread(context.tasks.deletions, task)
+    with context.making(task):
+        add = _from_file if is_file(request, options) else _from_json
+        return await add(task, request, options, context, deletions)
+
+
+async def _from_json(
+    task: str, request: Request, options: UploadOptions, context: Context, deletions: int
+) -> PoolAdded:
     loaded = RowsRequest(request.scope, request.receive)
     await loaded.load()
     body = await loaded.validate(
@@ -82,24 +91,24 @@ async def add_to_pool(
             options.settings() | given if isinstance(given, dict) else given
         )
     )
-    return await upload.add_rows(context, task, body, upload.listed_inputs(body.inputs))
+    return await upload.add_rows(context, task, body, entries.listed_inputs(body.inputs), deletions)
 
 
 async def _from_file(
-    task: str, request: Request, options: UploadOptions, context: Context
+    task: str, request: Request, options: UploadOptions, context: Context, deletions: int
 ) -> PoolAdded:
     ending = ending_of(request, options)
     body, warnings = validated(PoolRequest.model_validate, options.settings()), []
     async with uploaded(request, ending) as path:
 
-        def source(fields: list[str]) -> Callable[[], Iterable[upload.Entry]]:
+        def source(fields: list[str]) -> Callable[[], Iterable[entries.Entry]]:
             column_of = columns_for(fields, options.text_column)
             table = open_table(path, list(column_of.values()), options.encoding, options.sheet)
             if table.warning:
                 warnings.append(Notice(code="other_sheets", detail=table.warning))
-            return partial(upload.table_entries, table, column_of)
+            return partial(entries.table_entries, table, column_of)
 
-        added = await upload.add_rows(context, task, body, source)
+        added = await upload.add_rows(context, task, body, source, deletions)
     added.warnings += warnings
     return added
 
@@ -156,4 +165,4 @@ async def erase_pool_row(
     task: TaskInPath, id: RowId, context: ServiceContext, force: bool = False
 ) -> None:
     """Erase a row's text from the pool and from every version."""
-    await erase_example(context, task, id, None, force=force, of_pool=True)
+    await examples.erase_pool_row(context, task, id, force=force)

@@ -1,6 +1,5 @@
 """POST /predict and POST /tasks/{task}/evaluate."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
@@ -9,7 +8,6 @@ from pydantic_core import to_json
 from linc.schemas.prediction import EvaluateRequest, Evaluation, Predictions, PredictRequest
 from service.api.bodies import JsonRoute
 from service.api.dependencies import MAY_BE_A_JOB, ServiceContext, TaskInPath, Work
-from service.evaluation.evaluate import evaluate as evaluate_version
 from service.serving.predict import predict as predict_rows
 
 router = APIRouter(route_class=JsonRoute, tags=["classify"])
@@ -36,9 +34,7 @@ async def predict(
 async def evaluate(
     task: TaskInPath,
     body: Annotated[EvaluateRequest, Body(examples=[EVALUATE_EXAMPLE])],
-    context: ServiceContext,
     work: Work,
 ) -> Any:
     """Test a version on fresh labelled rows. Its guarantees then rest on them."""
-    await context.cache.load(task, body.version)
-    return await work.run("evaluate", task, body, partial(evaluate_version, context, task, body))
+    return await work.run("evaluate", task, body)

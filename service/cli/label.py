@@ -34,17 +34,22 @@ def label(
         typer.Option(help="Only rows that teach the most, or only random ones."),
     ] = "auto",
     positive_label: Annotated[str | None, typer.Option(help="A rare label to hunt for.")] = None,
+    labeller: Annotated[
+        str | None, typer.Option(help="Your name, where several people label. Default: the key's.")
+    ] = None,
 ) -> None:
     """Label a task's pool, one key a row. Every answer is saved as it is given."""
     with Client() as client:
-        sitting = Sitting(client, task, given(purpose=purpose, positive_label=positive_label))
+        sitting = Sitting(
+            client, task, labeller, given(purpose=purpose, positive_label=positive_label)
+        )
         try:
             with suppress(KeyboardInterrupt, EOFError, typer.Abort):
                 sitting.run()
         finally:
             with suppress(LincError):  # else they come free by themselves
                 for item in sitting.waiting:
-                    client.undo_answer(task, item.id)
+                    client.undo_answer(task, item.id, keep_answer=True, labeller=labeller)
         sitting.show_progress()
     say(f"Next: linc fit {task}, linc shares {task}, or linc label {task} again.")
 
@@ -66,6 +71,7 @@ def _plain(text: str) -> str:
 class Sitting:
     client: Client
     task: str
+    labeller: str | None
     options: dict[str, Any]
     waiting: deque[QueueItem] = field(default_factory=deque)
     done: list[QueueItem] = field(default_factory=list)
@@ -81,12 +87,14 @@ class Sitting:
 
     def show_progress(self) -> None:
         with messages.status("Drawing the learning curve"):
-            progress = self.client.progress(self.task)
+            progress = self.client.progress(self.task, labeller=self.labeller)
         print_progress(progress)
 
     def _fetch(self) -> bool:
         with messages.status("Choosing rows"):
-            queue = self.client.queue(self.task, ROWS_AT_ONCE, wait=False, **self.options)
+            queue = self.client.queue(
+                self.task, ROWS_AT_ONCE, wait=False, labeller=self.labeller, **self.options
+            )
         self.waiting += queue.items
         self.labels += [each for each in queue.labels if each not in self.labels]
         self.multi_label = queue.multi_label
@@ -95,18 +103,18 @@ class Sitting:
         return bool(self.waiting)
 
     def _ask(self, item: QueueItem) -> bool:
-        """False to stop."""
+        """Show the row, and act on keys until it is dealt with. False to stop."""
         suggested = item.suggestion.label if item.suggestion else []
         picked = [suggested] if isinstance(suggested, str) else list(suggested)
         self._show(item, picked)
         while (key := _key()) not in END:
-            name = (
-                self._named()
-                if key == NAME
-                else dict(zip(KEYS, self.labels, strict=False)).get(key)
-            )
+            label_of_key = dict(zip(KEYS, self.labels, strict=False))
+            name = self._named() if key == NAME else label_of_key.get(key)
             if name and self.multi_label:
-                picked = [each for each in picked if each != name] + [name] * (name not in picked)
+                if name in picked:
+                    picked.remove(name)
+                else:
+                    picked.append(name)
                 say(f"Ticked: {', '.join(picked) or 'none'}")
             elif name:
                 self._send(item, {"label": name})
@@ -115,7 +123,9 @@ class Sitting:
             elif key == SKIP:
                 self._send(item, {"skip": True})
             elif key == UNDO and self.done:
-                self.client.undo_answer(self.task, self.done[-1].id, hold=True)
+                self.client.undo_answer(
+                    self.task, self.done[-1].id, hold=True, labeller=self.labeller
+                )
                 self.waiting.appendleft(self.done.pop())
             elif key == PROGRESS:
                 self.show_progress()
@@ -128,7 +138,7 @@ class Sitting:
         kind = "random" if item.purpose == "measure" else "chosen"
         results.rule(Text(f"{len(self.done) + 1} ({kind})"), align="left")
         for name, text in item.fields.items():
-            shown = text[:CHARACTERS_SHOWN] + "…" * (len(text) > CHARACTERS_SHOWN)
+            shown = text if len(text) <= CHARACTERS_SHOWN else text[:CHARACTERS_SHOWN] + "…"
             results.print(
                 _plain(f"{name}: {shown}" if len(item.fields) > 1 else shown), style="bold"
             )
@@ -161,7 +171,7 @@ class Sitting:
 
     def _send(self, item: QueueItem, answer: dict[str, Any]) -> None:
         try:
-            self.client.answer(self.task, [{"id": item.id, **answer}])
+            self.client.answer(self.task, [{"id": item.id, **answer}], labeller=self.labeller)
         except LincError as error:
             if error.status not in {404, InvalidInput.status}:
                 raise

@@ -69,14 +69,20 @@ def tasks(
 
 def rollback(
     task: str,
-    version: Annotated[int | None, typer.Argument(help="Default: the one before.")] = None,
+    version: Annotated[
+        int | None, typer.Argument(help="Default: the one that served before.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make an earlier version the active one."""
     with Client() as client:
         if version is None:
-            known = client.task(task)
-            version = _version_before(known, chosen_version(known, None).version)
+            version = client.task(task).previous_version
+        if version is None:
+            raise InvalidInput(
+                "unknown_version",
+                f"No version of {task} served before this one. Name one of `linc tasks {task}`.",
+            )
         changed = client.activate(task, version)
     if as_json:
         print_json(changed)

@@ -19,8 +19,7 @@ def print_version(made: Calibration) -> None:
     say(
         f"{made.task}, version {made.version}: {len(made.labels)} labels{kind}, {made.method}{idle}"
     )
-    if made.verdict:
-        say(made.verdict.text)
+    say(made.verdict.text)
     if made.metrics:
         _print_metrics(made.metrics, made.metrics.by_label)
     if student := made.student:
@@ -41,8 +40,7 @@ def print_evaluation(found: Evaluation, positive_label: str | None) -> None:
     _print_metrics(found.metrics, found.by_label)
     if found.drift and found.drift.drifted:
         say(f"That has drifted from the estimate of {found.drift.estimated_accuracy:.0%}.")
-    guarantee = found.serving_guarantee or found.guarantee
-    recall = found.serving_recall_guarantee or found.recall_guarantee
+    guarantee, recall = found.serving_guarantee, found.serving_recall_guarantee
     for sentence in describe_promises(guarantee, recall, positive_label):
         say(sentence)
     if mistakes := found.confusions[:CONFUSIONS_SHOWN]:

@@ -1,34 +1,27 @@
 """Tests a frozen version on fresh labelled rows."""
 
 import asyncio
-from collections.abc import Iterable
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import numpy as np
 
-from calibrators.arrays import Flags
 from calibrators.evidence import Evidence, difference_p_value
-from calibrators.novelty import Novelty
 from calibrators.readings import Readings
-from calibrators.students.student import Student
-from linc.schemas.common import Notice, Usage
+from linc.schemas.common import Notice
 from linc.schemas.prediction import Drift, EvaluateRequest, Evaluation
 from service.context import Context
+from service.data.fresh import fresh_rows
+from service.data.record import Row
+from service.data.texts import fingerprint
 from service.errors import InvalidInput
-from service.evidence.choice import (
-    DRIFT_SIGNIFICANCE,
-    FEWEST_FRESH_TEXTS,
-    Standing,
-    choose_evidence,
-    has_fallen,
-)
+from service.evaluation.answering import Tester
+from service.evidence.choice import ChosenEvidence, FreshTest, choose_evidence, has_drifted
 from service.evidence.figures import before_calibration, confusions, metrics_of
 from service.evidence.notices import missed_label_warnings
-from service.evidence.terms import check_targets, terms_for
+from service.evidence.outcomes import Outcomes
+from service.evidence.rules import Goals, check_goals, rules_for
 from service.reading.reader import ReportProgress, truncation_warnings
 from service.reading.rows import (
-    Row,
     check_labels,
     contradictions,
     dropped_columns,
@@ -36,12 +29,13 @@ from service.reading.rows import (
     truth_matrix,
 )
 from service.reading.spelling import spelt_alike
-from service.store.members import Role
 from service.versions.cache import CachedVersion
-from service.versions.history import PastEvaluation
+from service.versions.examples import examples_of
 from service.versions.nearby import familiar_rows
-from service.versions.outcomes import Outcomes
 from service.versions.students import features_of
+
+# How far back a test is recognised when it is sent again.
+TESTS_RECOGNISED = 50
 
 
 async def evaluate(
@@ -52,143 +46,171 @@ async def evaluate(
     job_id: str | None = None,
 ) -> Evaluation:
     cached = await context.cache.load(task, request.version)
-    check_targets(cached.version, request)
-    fresh, warnings = await asyncio.to_thread(_fresh_rows, context, cached, request)
-
+    check_goals(cached.version.details, Goals.of(request))
+    rows, tester, warnings = await asyncio.to_thread(_rows_to_test, context, cached, request)
     await context.model_check.ensure(cached)
-    reader, rows = context.reader(), list(fresh.values())
-    plan, fields = cached.version.serving_plan, [row.fields for row in rows]
-    read = await reader.read_all(plan, fields, list(fresh), progress)
-    warnings += truncation_warnings(read.truncated)
-    novelty = await context.nearby.novelty(cached)
-    students: Iterable[tuple[Flags, Student]] = ()
-    if cached.version.student:
-        ready = await context.students.of(cached)
-        students = context.students.strangers_to(cached, ready.student, rows)
 
-    cached = await context.cache.load(task, cached.number)  # with any evaluation made meanwhile
-    evaluation, outcomes, fell = await asyncio.to_thread(
-        _score, cached, request, rows, read.rows, novelty, students, reader.usage
-    )
-    evaluation.warnings[:0] = warnings
-    await asyncio.to_thread(
-        context.evaluations.add,
-        task,
-        cached.number,
-        outcomes,
-        fell=fell,
-        job_id=job_id,
-        result=evaluation.model_dump(mode="json"),
-    )
+    reader = context.reader()
+    fields, names = [row.fields for row in rows], [row.name for row in rows]
+    read = await reader.read_all(cached.version.serving_plan, fields, names, progress)
+    warnings += truncation_warnings(read.truncated)
+    answers = await _answers(context, cached, rows, read.rows)
+    cached = await context.cache.load(task, cached.number)  # with any test made meanwhile
+
+    def score_and_store() -> Evaluation:
+        test = _as_test(context, cached, tester.outcomes(answers))
+        document = test.outcomes.dump()
+        was_read = np.arange(len(test.outcomes.evidence)) < len(rows)
+        raw = before_calibration(test.outcomes, was_read, read.rows)
+        metrics = metrics_of(test.outcomes, "held_out", raw)
+        # As it is stored, so that these promises are exactly those that `/predict` will make.
+        test = replace(test, outcomes=Outcomes.load(document))
+        history, details = cached.assessment.history, cached.version.details
+        chosen = choose_evidence(replace(history, tests=[*history.tests, test]))
+        serving = rules_for(details, chosen, Goals.of(request))
+        own = rules_for(details, ChosenEvidence(own=[test.outcomes.evidence]), Goals.of(request))
+        assert own.guarantee
+        assert serving.guarantee
+        evaluation = Evaluation(
+            task=task,
+            version=cached.number,
+            metrics=metrics,
+            by_label=metrics.by_label,
+            confusions=confusions(test.outcomes),
+            drift=_drift(history.estimate, test),
+            guarantee=own.guarantee,
+            recall_guarantee=own.recall_guarantee,
+            serving_guarantee=serving.guarantee,
+            serving_recall_guarantee=serving.recall_guarantee,
+            warnings=[*warnings, *serving.warnings, *missed_label_warnings(metrics)],
+            usage=reader.usage,
+        )
+        values = {"outcomes": document, "task_wide": test.task_wide, "drifted": test.drifted}
+        result = evaluation.model_dump(mode="json")
+        context.looks.add_test(cached.state, cached.number, job_id, result, **values)
+        return evaluation
+
+    evaluation = await asyncio.to_thread(score_and_store)
     context.cache.forget(task)
     return evaluation
 
 
-def _fresh_rows(
+def _rows_to_test(
     context: Context, cached: CachedVersion, request: EvaluateRequest
-) -> tuple[dict[str, Row], list[Notice]]:
-    """By their place in the request, the rows that the version has not seen."""
-    version = cached.version
+) -> tuple[list[Row], Tester, list[Notice]]:
+    version, history = cached.version, cached.assessment.history
     names = version.plan.prompt.template.fields
-    given, warnings = spelt_alike(
-        labelled_rows(request.examples, names, "examples"), version.labels
-    )
-    check_labels(given, version.labels, "examples", version.multi_label)
-    warnings += dropped_columns(request.examples, names) + contradictions(given)
+    sent, warnings = spelt_alike(labelled_rows(request.examples, names, "examples"), version.labels)
+    check_labels(sent, version.labels, "examples", version.multi_label)
+    warnings += dropped_columns(request.examples, names) + contradictions(sent)
+    secret = cached.state.secret
+    sent = [
+        replace(row, fingerprint=fingerprint(secret, row.normalised_hash), place=f"examples[{i}]")
+        for i, row in enumerate(sent)
+    ]
 
-    labelled = cached.members.having(Role.CURRENT | Role.SAMPLED)
-    stored = context.rows.events(cached.task, labelled, with_fields=False)
-    seen = {event["digest"] for event in stored.values()}
-    fresh = {f"examples[{i}]": row for i, row in enumerate(given) if row.digest not in seen}
-    if not fresh:
+    unscored = context.versions.get(cached.task, cached.number, "unscored")["unscored"]
+    held_out = [x for x in (history.estimate, unscored and Outcomes.load(unscored)) if x]
+    examples = examples_of(context.record, cached)
+    learned = {row.fingerprint for row in examples}
+    answerable = {text for outcomes in held_out for text in outcomes.fingerprints}
+    in_prompt = {*cached.row_use.shown, *cached.row_use.left_out}
+    sampled = {row.fingerprint for row in examples if row.number in in_prompt}
+    sampled.update(history.estimate.fingerprints if history.estimate else ())
+
+    tests = context.cache.tests(cached.task, limit=TESTS_RECOGNISED)
+    fresh = fresh_rows(sent, sampled, [set(test.outcomes.fingerprints) for test in tests])
+    if all(row.fingerprint in learned | answerable for row in fresh.rows):
         raise InvalidInput(
             "no_fresh_examples",
-            f"Version {cached.number} was fitted on every one of these rows. Send rows that it "
-            "has not seen.",
+            f"Version {cached.number} was fitted on every one of these rows that a person "
+            "labelled. Send people's labels for rows that it has not seen.",
         )
-    if left_out := len(given) - len(fresh):
-        detail = f"{left_out} of the rows were left out, because the version was fitted on them."
-        warnings.append(Notice(code="fitted_rows_left_out", detail=detail))
-    known = sum(bool(stored[event]["digest"]) for event in cached.members.having(Role.CURRENT))
-    if erased := version.row_count - known:
-        detail = (
-            f"{erased} of the version's rows have been erased, and cannot be recognised. "
-            "If they are among these, the figures are too good."
-        )
-        warnings.append(Notice(code="erased_rows_unknown", detail=detail))
-    return fresh, warnings
+    repeated = [tests[index] for index in fresh.repeated_tests]
+    tester = Tester(history, held_out, learned - answerable, repeated, version.multi_label)
+    return fresh.rows, tester, warnings + _row_warnings(sent, fresh.rows, tester)
 
 
-def _score(
-    cached: CachedVersion,
-    request: EvaluateRequest,
-    rows: list[Row],
-    read: Readings,
-    novelty: Novelty | None,
-    students: Iterable[tuple[Flags, Student]],
-    usage: Usage,
-) -> tuple[Evaluation, str, bool]:
-    """The answer, the outcomes to store, and whether they fell short of the estimate."""
-    version, history = cached.version, cached.history
-    evidence = Evidence.of(
-        version.classifier.classify(read),
-        truth_matrix(rows, version.labels),
-        familiar_rows(novelty, read),
-        np.array([int(row.digest[:15], 16) for row in rows]),  # to know a text that comes again
-    )
-    exact = Outcomes(version.labels, version.multi_label, evidence)
-    if version.student:
-        features, alone = features_of(version.plan, rows, read.embedding), evidence
-        for group, student in students:
+def _row_warnings(sent: list[Row], scored: list[Row], tester: Tester) -> list[Notice]:
+    """Wherever the rows that are scored are not simply those that were sent."""
+    texts = {row.fingerprint for row in scored}
+    by_model = sum(row.by_model for row in sent)
+    missing = {text for test in tester.repeated for text in test.outcomes.fingerprints} - texts
+    counts = {
+        "model_labels_left_out": (by_model, "rows were left out, because a model labelled them."),
+        "fitted_rows_left_out": (
+            len(sent) - len(scored) - by_model,
+            "of the rows were left out, because the version was fitted on them.",
+        ),
+        "fitted_rows_count_as_wrong": (
+            len(texts & tester.unanswerable),
+            "rows count as wrong, because the version learned them and has no fair answer to them.",
+        ),
+        "earlier_rows_still_count": (
+            len(missing),
+            "rows were sent with these before. They still count: send them all, or only new ones.",
+        ),
+    }
+    return [Notice(code=code, detail=f"{n} {text}") for code, (n, text) in counts.items() if n]
+
+
+async def _answers(
+    context: Context, cached: CachedVersion, rows: list[Row], read: Readings
+) -> dict[str, Evidence]:
+    """The version's answers, by `answer_with`. It has only "auto" unless it has a student."""
+    version, novelty = cached.version, await context.nearby.novelty(cached)
+    ready = await context.students.of(cached) if version.student else None
+
+    def answer() -> dict[str, Evidence]:
+        model = Evidence.of(
+            version.classifier.classify(read),
+            truth_matrix(rows, version.labels),
+            familiar_rows(novelty, read),
+            np.array([row.fingerprint for row in rows]),
+        )
+        if ready is None:
+            return {"auto": model}
+        features, together, alone = features_of(version.plan, rows, read.embedding), model, model
+        for group, student in context.students.students_without_rows(cached, ready.student, rows):
             alone = student.answer(features[group], alone=True).over(alone, group)
-            evidence = student.answer(features[group], alone=False).over(evidence, group)
-        ways = {"model": exact, "student": replace(exact, evidence=alone)}
-        fallen = [
-            way
-            for way, each in ways.items()
-            if history.estimate and has_fallen(history.estimate.way(way).evidence, each.evidence)
+            together = student.answer(features[group], alone=False).over(together, group)
+        return {"auto": together, "model": model, "student": alone}
+
+    return await asyncio.to_thread(answer)
+
+
+def _as_test(context: Context, cached: CachedVersion, outcomes: Outcomes) -> FreshTest:
+    estimate, drifted = cached.assessment.history.estimate, False
+    if estimate:
+        drifted = has_drifted(estimate.evidence, outcomes.evidence)
+        drifted_alone = [
+            name
+            for name, alone in outcomes.alone.items()
+            if has_drifted(estimate.answering(name).evidence, alone)
         ]
-        exact = replace(exact, evidence=evidence, ways=ways, fallen_ways=fallen)
-    metrics = metrics_of(exact, "held_out", before_calibration(evidence, read))
-    stored = Outcomes.load(document := exact.dump())
-
-    estimate = history.estimate.evidence if history.estimate else None
-    counts = evidence.text_count >= FEWEST_FRESH_TEXTS
-    fell = bool(counts and estimate and has_fallen(estimate, evidence))
-    this = PastEvaluation(cached.number, datetime.now(UTC), fell, stored)
-    standing = choose_evidence(replace(history, evaluations=[*history.evaluations, this]))
-    serving = terms_for(version, standing, request)
-    own = terms_for(version, Standing(None, stored.evidence, [len(evidence)]), request)
-    assert own.guarantee
-
-    warnings = serving.warnings + missed_label_warnings(metrics)
-    if not counts:
-        detail = (
-            f"With fewer than {FEWEST_FRESH_TEXTS} fresh rows, /predict does not use this test."
-        )
-        warnings.append(Notice(code="few_examples", detail=detail))
-    evaluation = Evaluation(
-        task=cached.task,
-        version=cached.number,
-        metrics=metrics,
-        by_label=metrics.by_label,
-        confusions=confusions(exact),
-        drift=_drift(estimate, evidence) if estimate else None,
-        guarantee=own.guarantee,
-        recall_guarantee=own.recall_guarantee,
-        serving_guarantee=serving.guarantee,
-        serving_recall_guarantee=serving.recall_guarantee,
-        warnings=warnings,
-        usage=usage,
-    )
-    return evaluation, document, fell
+        outcomes = replace(outcomes, drifted_alone=drifted_alone)
+    number = cached.state.last_number + 1
+    return FreshTest(number, cached.number, _has_serving_sample(context, cached), drifted, outcomes)
 
 
-def _drift(estimate: Evidence, fresh: Evidence) -> Drift:
-    p_value = difference_p_value(estimate, fresh)
+def _has_serving_sample(context: Context, cached: CachedVersion) -> bool:
+    """If not, as when an old version is compared with its successor, a drift is its own matter."""
+    own, active = cached.assessment.history.estimate, cached.state.active_version
+    if active is None or active == cached.number:
+        return True
+    serving = context.cache.history(cached.task, active).estimate
+    if own is None or serving is None:
+        return False
+    return not set(own.fingerprints).isdisjoint(serving.fingerprints)
+
+
+def _drift(estimate: Outcomes | None, test: FreshTest) -> Drift | None:
+    if estimate is None:
+        return None
+    before, fresh = estimate.evidence, test.outcomes.evidence
     return Drift(
-        drifted=p_value < DRIFT_SIGNIFICANCE,
-        estimated_accuracy=estimate.accuracy,
-        accuracy_change=fresh.accuracy - estimate.accuracy,
-        p_value=p_value,
+        drifted=test.drifted,
+        estimated_accuracy=before.accuracy,
+        accuracy_change=fresh.accuracy - before.accuracy,
+        p_value=difference_p_value(before, fresh),
     )

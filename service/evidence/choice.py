@@ -1,134 +1,197 @@
 """The one choice of evidence. Predictions, batches, evaluations and reports all rest on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
-from itertools import accumulate
 
 import numpy as np
 
-from calibrators.evidence import Evidence, difference_p_value, pooled
+from calibrators.evidence import Evidence, is_worse, pooled
 from linc.schemas.prediction import AnswerWith
-from service.versions.cache import CachedVersion
-from service.versions.history import History, PastEvaluation
-from service.versions.outcomes import Outcomes
+from service.data.record import Scope
+from service.evidence.outcomes import Outcomes
 
-FEWEST_FRESH_TEXTS = 30
+FEWEST_TEXTS_FOR_A_DRIFT = 30
 DRIFT_SIGNIFICANCE = 0.05
-# A drift gives way to as many newer random rows as showed it, or to this many.
+# A drift gives way to a test of as many newer rows as showed it, or of this many.
 MOST_ROWS_TO_OVERRULE = 200
 
 
 @dataclass(frozen=True)
-class Fall:
-    """Fresh rows did clearly worse than estimated, and nothing has overruled them."""
-
-    seen_at: datetime
-    outcomes: Outcomes  # the best picture of how things are now
-    rows_to_overrule: int
+class FreshTest:
+    number: int
+    version: int
+    task_wide: bool  # it tested the sample that the task was serving from
+    drifted: bool  # clearly below its version's estimate
+    outcomes: Outcomes
 
 
 @dataclass(frozen=True)
-class Standing:
-    estimate: Evidence | None  # cross-validation, unless a fall has withdrawn it
-    fresh: Evidence | None = None  # the version's own evaluations, pooled
-    looks: list[int] = field(default_factory=list)  # the size of `fresh` after each of them
-    fall: Fall | None = None
-    estimate_looks: list[int] = field(default_factory=list)  # its size at earlier fits
+class History:
+    """What is on record about a version, even once its document has been erased."""
+
+    version: int
+    labels: list[str]
+    scope: Scope
+    estimate: Outcomes | None  # from cross-validation
+    tests: list[FreshTest]  # of the whole task, oldest first
 
 
-def has_fallen(before: Evidence, after: Evidence) -> bool:
-    def worse(counting: int) -> bool:
-        return (
-            after.deduplicated_and_full[counting].accuracy
-            < before.deduplicated_and_full[counting].accuracy
+@dataclass(frozen=True)
+class Drift:
+    """Fresh rows did clearly worse than estimated, and nothing has overruled them."""
+
+    number: int  # of the last test that showed it
+    outcomes: Outcomes  # the best picture of how things are now
+
+
+@dataclass(frozen=True)
+class ChosenEvidence:
+    """Each list of tests is oldest first, in the version's columns, with a row in it only once."""
+
+    estimate: Outcomes | None = None  # a drift withdraws it, but it can still be refuted
+    drift: Drift | None = None
+    own: list[Evidence] = field(default_factory=list)
+    # Rows that can refute what the estimate promises, and those that can refute what `own` does.
+    against_estimate: list[Evidence] = field(default_factory=list)
+    against_own: list[Evidence] = field(default_factory=list)
+    # The tests of each version that this one grew from, unless they were of the same rows.
+    inherited: list[list[Evidence]] = field(default_factory=list)
+
+    @property
+    def fresh(self) -> Evidence | None:
+        return pooled(self.own) if self.own else None
+
+    @property
+    def picture(self) -> Outcomes | None:
+        """The outcomes that the version's figures are of."""
+        return self.drift.outcomes if self.drift else self.estimate
+
+    @property
+    def standing_estimate(self) -> Evidence | None:
+        return self.estimate.evidence if self.estimate and not self.drift else None
+
+
+def has_drifted(estimate: Evidence, fresh: Evidence) -> bool:
+    enough = fresh.text_count >= FEWEST_TEXTS_FOR_A_DRIFT
+    return enough and is_worse(estimate, fresh, DRIFT_SIGNIFICANCE)
+
+
+def choose_evidence(history: History, answer_with: AnswerWith = "auto") -> ChosenEvidence:
+    estimate = history.estimate.answering(answer_with) if history.estimate else None
+    arrivals = estimate.facts["arrived"] if estimate else np.zeros(1)
+    bearing = [
+        replace(
+            test,
+            drifted=test.drifted or answer_with in test.outcomes.drifted_alone,
+            outcomes=test.outcomes.answering(answer_with),
         )
+        for test in history.tests
+        if test.version == history.version or _is_relative(test, history, arrivals.min())
+    ]
+    current, drifts = _since_last_change(bearing, estimate.evidence if estimate else None)
+    own = _since_last_fall([test for test in current if test.version == history.version])
 
-    return (worse(0) or worse(-1)) and difference_p_value(before, after) < DRIFT_SIGNIFICANCE
+    def evidence_of(tests: Sequence[FreshTest]) -> list[Evidence]:
+        return _new_rows([x.outcomes.under(history.labels, history.scope.naming) for x in tests])
 
+    # Another version's test stops binding once most of the sample is newer than it.
+    middle = np.median(arrivals)
+    binding = [x for x in current if x.version == history.version or middle <= x.number]
+    against_estimate = evidence_of(binding)
+    if estimate:
+        against_estimate.insert(0, estimate.evidence[estimate.facts["newcomer"]])
 
-def standing_of(cached: CachedVersion, way: AnswerWith = "auto") -> Standing:
-    known: dict[str, Standing] = cached.derived.setdefault("standings", {})
-    if way not in known:
-        known[way] = choose_evidence(cached.history.way(way))
-    return known[way]
-
-
-def choose_evidence(history: History) -> Standing:
-    """Go through the evaluations in order. A fall makes all that came before it out of date."""
-    estimate = history.estimate.evidence if history.estimate else None
-    own: list[Outcomes] = []
-    falls: list[PastEvaluation] = []
-    since: list[PastEvaluation] = []
-    for evaluation in history.evaluations:
-        outcomes, is_own = evaluation.outcomes, evaluation.version == history.version
-        if outcomes.evidence.text_count < FEWEST_FRESH_TEXTS:
-            continue
-        if evaluation.fell:
-            own, since = own if falls else [], []
-            falls.append(evaluation)
-        elif falls:
-            if _overrule([*since, evaluation], falls, estimate):
-                own = [each.outcomes for each in since if each.version == history.version]
-                falls = []
-            since.append(evaluation)
-        if is_own:
-            unknown = own and not own[0].knows_texts and not falls
-            if unknown or (own and has_fallen(pooled(_new_rows(own)), outcomes.evidence)):
-                own = []
-            own.append(outcomes)
-
-    parts = _new_rows(own)
-    fresh = pooled(parts) if parts else None
-    fall = None
-    if falls:
-        picture = replace(own[0], evidence=fresh) if fresh else falls[-1].outcomes
-        fall = Fall(falls[-1].created_at, picture, _rows_to_overrule(falls))
-    looks = list(accumulate(map(len, parts)))
-    earlier = history.estimate.looks if history.estimate else []
-    return Standing(None if fall else estimate, fresh, looks, fall, earlier)
-
-
-def _new_rows(evaluations: list[Outcomes]) -> list[Evidence]:
-    """Each evaluation without the rows that an earlier one had, which would count twice."""
-    seen: set[tuple[int, bytes]] = set()
-    parts = []
-    for outcomes in evaluations:
-        evidence = outcomes.evidence
-        rows = list(
-            zip(
-                evidence.texts.tolist(),
-                map(bytes, np.packbits(evidence.truth, axis=1)),
-                strict=True,
-            )
-        )
-        parts.append(evidence[np.array([row not in seen for row in rows])])
-        seen.update(rows)
-    return [part for part in parts if len(part)]
-
-
-def _answers(evaluations: list[PastEvaluation]) -> Evidence:
-    """Only whether each row was right, since the versions may differ in their labels."""
-    each = [evaluation.outcomes.evidence for evaluation in evaluations]
-    columns = [(one, one.correct[:, None]) for one in each]
-    return pooled(
-        [
-            replace(one, truth=np.ones_like(right), chosen=right, probabilities=1.0 * right)
-            for one, right in columns
-        ]
+    own_texts = {text for test in own for text in test.outcomes.fingerprints}
+    others = [test for test in binding if not own_texts.issuperset(test.outcomes.fingerprints)]
+    inherited = [
+        evidence_of([test for test in others if test.version == ancestor])
+        for ancestor in history.scope.ancestors
+    ]
+    chosen = ChosenEvidence(
+        estimate=estimate,
+        own=evidence_of(own),
+        against_estimate=against_estimate,
+        against_own=evidence_of([x for x in binding if own and x.number >= own[0].number]),
+        inherited=[tests for tests in inherited if tests],
     )
+    if not drifts:
+        return chosen
+    picture = drifts[-1].outcomes
+    if fresh := chosen.fresh:
+        facts = np.zeros(len(fresh), dtype=picture.facts.dtype)
+        picture = replace(own[0].outcomes, evidence=fresh, facts=facts)
+    return replace(chosen, drift=Drift(drifts[-1].number, picture))
 
 
-def _rows_to_overrule(falls: list[PastEvaluation]) -> int:
-    return min(_answers(falls).text_count, MOST_ROWS_TO_OVERRULE)
+def _is_relative(test: FreshTest, history: History, first_arrival: int) -> bool:
+    """Whether another version's test says something of rows that this one is scored on."""
+    is_related = test.version in history.scope.ancestors or (test.task_wide and history.estimate)
+    return bool(is_related) and first_arrival <= test.number
 
 
-def _overrule(
-    since: list[PastEvaluation], falls: list[PastEvaluation], estimate: Evidence | None
-) -> bool:
-    """Enough new texts, which bear out the estimate and not the fall."""
-    newer, fallen = _answers(since), _answers(falls)
-    newer = newer[~np.isin(newer.texts, fallen.texts)]
-    if estimate is None or newer.text_count < _rows_to_overrule(falls):
+def _since_last_change(
+    tests: list[FreshTest], estimate: Evidence | None
+) -> tuple[list[FreshTest], list[FreshTest]]:
+    """The tests since a drift last began or ended, and those of them that show one that stands."""
+    current: list[FreshTest] = []
+    drifts: list[FreshTest] = []
+    for test in tests:
+        if test.drifted and not drifts:
+            current = []
+        current.append(test)
+        if test.drifted:
+            drifts.append(test)
+        elif drifts:
+            newer = [each for each in current if each.number > drifts[-1].number]
+            if estimate and _overrule(newer, drifts, estimate):
+                current, drifts = newer, []
+    return current, drifts
+
+
+def _overrule(newer: list[FreshTest], drifts: list[FreshTest], estimate: Evidence) -> bool:
+    """Whether there are enough new texts, and they bear out the estimate and not the drift."""
+    since, drifted = _right_or_wrong(newer), _right_or_wrong(drifts)
+    since = since[~np.isin(since.texts, drifted.texts)]
+    if since.text_count < min(drifted.text_count, MOST_ROWS_TO_OVERRULE):
         return False
-    halfway = (estimate.accuracy + fallen.accuracy) / 2
-    return newer.accuracy > halfway and not has_fallen(estimate, newer)
+    halfway = (estimate.accuracy + drifted.accuracy) / 2
+    return since.accuracy > halfway and not has_drifted(estimate, since)
+
+
+def _right_or_wrong(tests: list[FreshTest]) -> Evidence:
+    """The tests' rows in one column, since their versions may differ in their labels."""
+    parts = []
+    for test in tests:
+        evidence = test.outcomes.evidence
+        right = evidence.correct[:, None]
+        parts.append(
+            replace(evidence, truth=np.ones_like(right), chosen=right, probabilities=1.0 * right)
+        )
+    return pooled(parts)
+
+
+def _since_last_fall(own: list[FreshTest]) -> list[FreshTest]:
+    """A version's tests are put together, back to one that did clearly worse than those before."""
+    kept: list[FreshTest] = []
+    for test in own:
+        if kept:
+            before = pooled(_new_rows([each.outcomes.evidence for each in kept]))
+            # Without fingerprints, a row that is sent again would count twice.
+            unrecognisable = not any(kept[0].outcomes.fingerprints)
+            if unrecognisable or has_drifted(before, test.outcomes.evidence):
+                kept = []
+        kept.append(test)
+    return kept
+
+
+def _new_rows(tests: list[Evidence]) -> list[Evidence]:
+    """Each test without the rows that an earlier one had with the same outcome."""
+    seen: set[tuple[int, bool]] = set()
+    parts = []
+    for evidence in tests:
+        rows = list(zip(evidence.texts.tolist(), evidence.correct.tolist(), strict=True))
+        is_new = np.array([row not in seen for row in rows])
+        seen.update(rows)
+        if is_new.any():
+            parts.append(evidence[is_new])
+    return parts

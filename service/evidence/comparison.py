@@ -1,7 +1,6 @@
 """Two versions on the scored rows that both have."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import binom
@@ -9,65 +8,61 @@ from scipy.stats import binom
 from calibrators.metrics import change_interval
 from linc.schemas.calibration import Difference
 from linc.schemas.common import Notice
-from linc.schemas.tasks import Change
-from service.reading.rows import Row, as_sent
-from service.versions.outcomes import Outcomes
+from service.evidence.outcomes import Outcomes, places_of
+from service.reading.rows import as_sent
 
 # Lax, since a missed fall costs more than a needless look: three rows broken and none fixed warn.
 WORSE_SIGNIFICANCE = 0.2
 
 
-@dataclass(frozen=True)
-class Scored:
-    rows: Sequence[Row]  # in the order of the outcomes
-    outcomes: Outcomes | None
-
-    def answer(self, index: int) -> str | list[str]:
-        assert self.outcomes
-        chosen = np.flatnonzero(self.outcomes.evidence.chosen[index])
-        return as_sent([self.outcomes.labels[each] for each in chosen], self.outcomes.multi_label)
+class SharedRow(NamedTuple):
+    before: int  # its place in each version's outcomes
+    after: int
+    fixed: bool
+    broken: bool
 
 
-def _pairs(before: Scored, after: Scored) -> list[tuple[int, int, int]]:
-    """For each text in both: its place in each, and 1 if it was fixed or -1 if it was broken."""
-    if not (before.outcomes and after.outcomes):
+def shared_rows(before: Outcomes | None, after: Outcomes | None) -> list[SharedRow]:
+    """Each text that both versions score, once."""
+    if not (before and after):
         return []
-    then, now = before.outcomes.evidence.correct, after.outcomes.evidence.correct
-    first, second = (
-        {row.digest: index for index, row in enumerate(each.rows) if not row.erased}
-        for each in (before, after)
-    )
-    shared = [(first[digest], index) for digest, index in second.items() if digest in first]
-    return [(old, new, int(now[new]) - int(then[old])) for old, new in shared]
+    was_right, is_right = before.evidence.correct.tolist(), after.evidence.correct.tolist()
+    earlier = places_of(before.facts["fingerprint"])
+    shared = []
+    for text, new in places_of(after.facts["fingerprint"]).items():
+        old = earlier.get(text)
+        if old is not None and not (
+            before.facts["forfeited"][old] or after.facts["forfeited"][new]
+        ):
+            fixed, broken = (
+                is_right[new] and not was_right[old],
+                was_right[old] and not is_right[new],
+            )
+            shared.append(SharedRow(old, new, fixed, broken))
+    return sorted(shared, key=lambda row: row.after)
 
 
-def difference(before: Scored, after: Scored) -> Difference:
-    moves = [move for *_, move in _pairs(before, after)]
-    fixed, broken = moves.count(1), moves.count(-1)
+def difference(before: Outcomes | None, after: Outcomes | None) -> Difference:
+    shared = shared_rows(before, after)
+    fixed, broken = sum(row.fixed for row in shared), sum(row.broken for row in shared)
     return Difference(
-        examples=len(moves),
+        examples=len(shared),
         fixed=fixed,
         broken=broken,
-        accuracy_change=(fixed - broken) / len(moves) if moves else None,
-        interval=change_interval(fixed, broken, len(moves)) if moves else None,
+        accuracy_change=(fixed - broken) / len(shared) if shared else None,
+        interval=change_interval(fixed, broken, len(shared)) if shared else None,
     )
 
 
-def changes(before: Scored, after: Scored) -> list[Change]:
-    """The broken rows first."""
-    multi_label = bool(after.outcomes and after.outcomes.multi_label)
-    return [
-        Change.model_validate(
-            after.rows[new].fields
-            | {"id": after.rows[new].id, "label": as_sent(after.rows[new].labels, multi_label)}
-            | {"before": before.answer(old), "after": after.answer(new), "fixed": move > 0}
-        )
-        for old, new, move in sorted(_pairs(before, after), key=lambda pair: pair[2])
-        if move
-    ]
+def labels_in(outcomes: Outcomes, columns: np.ndarray) -> str | list[str]:
+    """One row of the outcomes' `truth` or `chosen`, as names."""
+    return as_sent(
+        [outcomes.labels[each] for each in np.flatnonzero(columns)], outcomes.multi_label
+    )
 
 
 def worse_warnings(found: Difference, parent: int, remedy: str) -> list[Notice]:
+    """By the sign test on the rows that changed."""
     if binom.cdf(found.fixed, found.fixed + found.broken, 0.5) > WORSE_SIGNIFICANCE:
         return []
     detail = (

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from calibrators import metrics
-from calibrators.arrays import Floats
+from calibrators.arrays import Flags, Floats
 from calibrators.classifier import Guesses
 from calibrators.evidence import Evidence
 from calibrators.readings import Readings
 from linc.schemas.calibration import LabelScores, Metrics, Scores
+from linc.schemas.common import Basis
 from linc.schemas.prediction import Confusion
-from service.versions.outcomes import Outcomes
+from service.evidence.outcomes import Outcomes
 
 MOST_CONFUSIONS = 50
 
@@ -25,33 +26,40 @@ def answered_with(evidence: Evidence, probabilities: Floats, multi_label: bool =
     return replace(answers, weights=evidence.weights)
 
 
-def before_calibration(evidence: Evidence, rows: Readings) -> Evidence | None:
-    return answered_with(evidence, rows.features("label_probability")) if rows.has_labels else None
+def before_calibration(outcomes: Outcomes, places: Flags, rows: Readings) -> Outcomes | None:
+    """The outcomes at `places`, had the model's own probabilities in `rows` been the answers."""
+    if not rows.has_labels or outcomes.facts["forfeited"][places].all():
+        return None
+    raw = answered_with(outcomes.evidence[places], rows.features("label_probability"))
+    return replace(outcomes, evidence=raw, facts=outcomes.facts[places])
 
 
-def metrics_of(outcomes: Outcomes, basis: str, raw: Evidence | None = None) -> Metrics:
-    def scores(evidence: Evidence) -> Scores:
-        summary = metrics.summarise(evidence, multi_label=outcomes.multi_label)
-        texts = evidence.deduplicated_and_full[0].counts.sum()
-        interval = metrics.accuracy_interval(summary["accuracy"], texts)
-        return Scores(**summary, accuracy_interval=interval)
-
-    evidence = outcomes.evidence
-    calibrated = scores(evidence)
+def metrics_of(outcomes: Outcomes, basis: Basis, raw: Outcomes | None = None) -> Metrics:
+    calibrated = _scores(outcomes)
     return Metrics(
         estimated_by=basis,
-        examples=len(evidence),
-        ece_floor=metrics.calibration_error_floor(evidence.confidence),
-        raw=scores(raw) if raw else None,
+        examples=len(outcomes.evidence),
+        ece_floor=metrics.calibration_error_floor(outcomes.unforfeited.confidence),
+        raw=_scores(raw) if raw else None,
         calibrated=calibrated,
-        majority_accuracy=metrics.majority_accuracy(evidence),
+        majority_accuracy=metrics.majority_accuracy(outcomes.unforfeited),
         micro_f1=calibrated.micro_f1,
         by_label=by_label(outcomes),
     )
 
 
+def _scores(outcomes: Outcomes) -> Scores:
+    """A forfeited row counts as wrong in the accuracy. The other figures need its true outcome."""
+    summary = metrics.summarise(outcomes.unforfeited, multi_label=outcomes.multi_label)
+    summary["accuracy"] = outcomes.evidence.accuracy
+    texts = outcomes.evidence.deduplicated_and_full[0].counts.sum()
+    return Scores(
+        **summary, accuracy_interval=metrics.accuracy_interval(summary["accuracy"], texts)
+    )
+
+
 def by_label(outcomes: Outcomes) -> list[LabelScores]:
-    evidence = outcomes.evidence
+    evidence = outcomes.unforfeited
     return [
         LabelScores(
             label=label,
@@ -71,7 +79,8 @@ def by_label(outcomes: Outcomes) -> list[LabelScores]:
 
 def confusions(outcomes: Outcomes) -> list[Confusion]:
     """A label that was missed, with one that was given in its place. The commonest first."""
-    labels, wrong = outcomes.labels, outcomes.evidence[~outcomes.evidence.correct]
+    labels, evidence = outcomes.labels, outcomes.unforfeited
+    wrong = evidence[~evidence.correct]
     counts = (1.0 * (wrong.truth & ~wrong.chosen)).T @ (wrong.chosen & ~wrong.truth)
     mistakes = [
         Confusion(label=labels[true], predicted=labels[given], count=int(counts[true, given]))

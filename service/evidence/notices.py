@@ -10,7 +10,8 @@ from calibrators.policy import DecisionPolicy
 from linc.schemas.calibration import Metrics
 from linc.schemas.common import Notice
 from linc.schemas.prediction import Guarantee
-from service.evidence.choice import Standing
+from service.data.sample import ROWS_TO_TAKE_OVER, SampledRow
+from service.evidence.choice import Drift
 
 # A label with this share of the rows can carry an overall figure alone.
 DOMINANT_SHARE = 0.6
@@ -18,16 +19,38 @@ POOR_RECALL = 0.7
 LABELS_NAMED = 3
 
 
-def drift_warnings(standing: Standing) -> list[Notice]:
-    if not standing.fall:
+def drift_warnings(drift: Drift | None) -> list[Notice]:
+    if not drift:
         return []
-    fresh = standing.fall.outcomes.evidence
+    fresh = drift.outcomes.evidence
     detail = (
         f"Fresh rows did worse than estimated: {fresh.accuracy:.0%} of {len(fresh)} were right. "
         "Promises now rest only on this version's evaluations since then. Evaluate it, or add "
-        f"{standing.fall.rows_to_overrule} new random rows as `representative` examples."
+        f"{ROWS_TO_TAKE_OVER} new random rows as `representative` examples."
     )
     return [Notice(code="drifted", detail=detail)]
+
+
+def refuted_warning() -> Notice:
+    detail = (
+        "Fresh rows have shown that this promise does not hold. Ask for less, or add "
+        f"{ROWS_TO_TAKE_OVER} new random rows as `representative` examples."
+    )
+    return Notice(code="refuted", detail=detail)
+
+
+def unlabelled_row_warnings(rows: Sequence[SampledRow], cost: float | None = None) -> list[Notice]:
+    """`cost` is the accuracy that they take from a version."""
+    count = sum(not each.has_label for each in rows)
+    if not count:
+        return []
+    costs = "" if cost is None else f", which costs {100 * cost:.0f} points"
+    detail = (
+        f"{count} random rows ({count / len(rows):.0%}) were skipped or have no person's label. "
+        f"They count as wrong in accuracy and promises{costs}, and widen the intervals of shares. "
+        "Label them, if only as `other`."
+    )
+    return [Notice(code="skipped_random_rows", detail=detail)]
 
 
 def lost_promise_warnings(with_student: Guarantee, without: Guarantee | None) -> list[Notice]:
@@ -45,7 +68,7 @@ def missed_label_warnings(metrics: Metrics) -> list[Notice]:
     missed = [
         row for row in metrics.by_label if row.recall is not None and row.recall < POOR_RECALL
     ]
-    if (metrics.majority_accuracy or 0) < DOMINANT_SHARE or not missed:
+    if metrics.majority_accuracy < DOMINANT_SHARE or not missed:
         return []
     worst = sorted(missed, key=lambda row: -row.examples)[:LABELS_NAMED]
     found = "; ".join(
@@ -69,10 +92,11 @@ def majority_warnings(
 ) -> list[Notice]:
     """Where the rows of the other labels get far less than was promised overall."""
     shares = evidence.weights @ evidence.truth / evidence.weights.sum()
-    others = evidence[~evidence.truth[:, shares.argmax()]]
+    others = evidence[~evidence.truth[:, shares.argmax()] & evidence.truth.any(axis=1)]
     if shares.max() < DOMINANT_SHARE or not len(others):
         return []
-    decided, commonest = policy.decide(others.guesses, others.familiar), labels[shares.argmax()]
+    decided = policy.decide(others.guesses, others.familiar)
+    commonest = labels[shares.argmax()]
 
     def far_short(kept: Flags, target: float) -> bool:
         return not len(kept) or bool(np.mean(~kept) > 2 * (1 - target))

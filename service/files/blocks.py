@@ -1,6 +1,5 @@
 """Predictions as a list for each field, which is far quicker than an object for each row."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -58,9 +57,8 @@ class Block:
 
 def rest_of_dump(text: str, skipped: int) -> tuple[int, str]:
     """How many rows follow the `skipped`, and their dump. A whole block is not even parsed."""
-    if not (counted := COUNT.match(text)):  # the first release stored a line for each row
-        rows = [json.loads(line) for line in text.split("\n")[skipped:-1]]
-        return len(rows), Block.of(rows).dump()
+    counted = COUNT.match(text)
+    assert counted
     count = max(int(counted[1]) - skipped, 0)
     if count and skipped:
         fields = {name: values[skipped:] for name, values in Block.load(text).fields.items()}

@@ -15,6 +15,7 @@ from service.errors import (
 )
 from service.files.blocks import Block, rest_of_dump
 from service.jobs import engine
+from service.jobs.operations import OPERATIONS
 from service.jobs.owners import visible_to
 from service.jobs.terms import shown_terms
 from service.store.jobs import job_cancelled, unknown_job
@@ -72,14 +73,12 @@ async def wait_for(context: Context, job: Job) -> Any:
         error = ServiceError(job.error.code, job.error.detail)
         error.status = job.error.status
         raise error
-    if job.status == "succeeded" and job.kind == "shares":
-        return job.result
-    if job.status == "cancelled" or job.version is None:
+    if job.status == "cancelled":
         raise job_cancelled()
     context.cache.forget(job.task)  # another replica may have run it
-    return (
-        job.result if job.kind == "evaluate" else await get_version(context, job.task, job.version)
-    )
+    if job.version and OPERATIONS[job.kind].makes_version:
+        return await get_version(context, job.task, job.version)
+    return job.result
 
 
 async def cancel_job(context: Context, job_id: str) -> Job:

@@ -19,14 +19,13 @@ from service.errors import InvalidInput, Overloaded, TooLarge
 from service.jobs import engine
 from service.jobs.follow import get_job
 from service.jobs.owners import own_idempotency_key, submitter
-from service.jobs.terms import batch_record
-from service.labelling.batch import PoolInput
+from service.jobs.terms import batch_terms
+from service.pool.batch import PoolInput
 from service.serving.predict import UnreadableRow
 
 # A chunk is closed early at this size, so that long rows do not make it huge.
 CHUNK_CHARACTERS = 4_000_000
 MOST_CHUNK_ROWS, MOST_CHUNK_PROBABILITIES = 20_000, 1_000_000
-FIRST_OPTIONS = {"task", "version", "top_k", "target_precision", "confidence_level", "coverage"}
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,11 @@ async def submit_batch(
     cached = await context.cache.load(options.task, options.version)
     fields = cached.version.plan.prompt.template.fields
     body = options.model_dump(mode="json", include=set(PredictOptions.model_fields))
-    # Newer options count only when set, so that a key from an earlier release still matches.
-    given = {n: v for n, v in body.items() if v not in (None, "auto") or n in FIRST_OPTIONS}
+    # Without the defaults, so that a new option does not change what a stored key stands for.
+    given = options.model_dump(mode="json", include=set(body), exclude_defaults=True)
     digest = _digest([given, content_digest])
     pinned = body | {"version": cached.number}
-    terms = await batch_record(cached, options)
+    terms = await batch_terms(cached, options)
     submission = Submission("batch", options.task, pinned, digest, key, True, cached.number, terms)
 
     def store_rows(job_id: str) -> int:
@@ -122,9 +121,11 @@ def _digest(value: Any) -> str:
 
 
 async def _submit(context: Context, new: Submission, fill: Callable[[str], int]) -> Job:
+    """Make the job, unless its idempotency key has one. `fill` stores its rows, and counts them."""
     store, key = context.jobs, own_idempotency_key(new.key)
     if key and (earlier := await asyncio.to_thread(store.with_key, key)):
-        if earlier["request_digest"] != new.digest:
+        is_alike = (earlier["kind"], earlier["task"]) == (new.kind, new.task)
+        if not is_alike or earlier["request_digest"] not in {None, new.digest}:
             raise InvalidInput(
                 "idempotency_key_reused",
                 "This Idempotency-Key was sent before with another request. Use a new key.",

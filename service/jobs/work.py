@@ -8,24 +8,18 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
-from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest, DistillRequest
-from linc.schemas.pool import FitRequest, SharesRequest
-from linc.schemas.prediction import EvaluateRequest, PredictOptions
+from linc.schemas.prediction import PredictOptions
 from service.backends.protocol import is_bulk_work
 from service.context import Context
 from service.errors import BackendError, NotFound, ServiceError
-from service.evaluation.evaluate import evaluate
+from service.evidence.rules import DecisionRules
 from service.files.blocks import Block
-from service.jobs.terms import terms_of
-from service.labelling.batch import label_rows
-from service.labelling.distill import distill
-from service.labelling.fit import fit
-from service.labelling.shares import shares_of
+from service.jobs.operations import OPERATIONS
+from service.pool.batch import label_rows
 from service.serving.predict import UnreadableRow, predict_block
 from service.store.database import DATABASE_OUTAGES
 from service.store.jobs import job_cancelled
 from service.telemetry import request_id
-from service.training.calibrate import add_examples, calibrate
 
 logger = logging.getLogger(__name__)
 
@@ -44,24 +38,9 @@ async def run_request(context: Context, job_id: str, places: asyncio.Semaphore) 
             raise job_cancelled()
 
     async def work(job: Any) -> None:
-        """Each of these ends the job in the transaction that writes its result."""
-        task, body = job["task"], job["request"]
-        if job["kind"] == "evaluate":
-            await evaluate(context, task, EvaluateRequest(**body), progress, job_id)
-        elif job["kind"] == "fit":
-            await fit(context, task, FitRequest(**body), progress, job_id)
-        elif job["kind"] == "distill":
-            await distill(context, task, DistillRequest(**body), progress, job_id)
-        elif job["kind"] == "shares":
-            found = await shares_of(context, task, SharesRequest(**body), progress)
-            result = found.model_dump(mode="json")
-            await asyncio.to_thread(context.jobs.end, job_id, "succeeded", result=result)
-        elif job["version"]:  # written by the first release, just before a crash
-            await asyncio.to_thread(context.jobs.end, job_id, "succeeded")
-        elif job["kind"] == "calibrate":
-            await calibrate(context, CalibrateRequest(**body), progress, job_id)
-        else:
-            await add_examples(context, task, AddExamplesRequest(**body), progress, job_id)
+        operation = OPERATIONS[job["kind"]]
+        request = operation.request(**job["request"])
+        await operation.run(context, job["task"], request, progress, job_id)
 
     await _persist(context, job_id, work, places)
 
@@ -72,14 +51,14 @@ async def score_chunk(context: Context, job_id: str, first_index: int) -> None:
         if chunk is None or chunk["inputs"] is None:
             return
         entries = json.loads(chunk["inputs"])
-        options, terms = PredictOptions(**job["request"]), await terms_of(context, job)
+        options, rules = PredictOptions(**job["request"]), DecisionRules(**job["terms"])
         if isinstance(entries[0], dict) and "pool_row" in entries[0]:
             ids = [entry["pool_row"] for entry in entries]
-            block = Block.of(await label_rows(context, options, ids, terms))
+            block = Block.of(await label_rows(context, options, ids, rules))
         else:
             inputs = [entry if type(entry) is str else _input(entry) for entry in entries]
             answer = await predict_block(
-                context, options, inputs, first_index=first_index, terms=terms
+                context, options, inputs, first_index=first_index, rules=rules
             )
             block = answer["predictions"]
         await asyncio.to_thread(
@@ -116,6 +95,7 @@ async def _persist(
 async def _attempt(
     context: Context, job_id: str, work: Callable[[Any], Awaitable[None]], faults: Counter[str]
 ) -> bool:
+    """Run `work` once. False if the job is paused by the backend, and should be tried again."""
     store = context.jobs
     try:
         job = await asyncio.to_thread(store.get, job_id, with_request=True)

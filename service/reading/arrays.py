@@ -21,11 +21,8 @@ def _decode(value: Any) -> np.ndarray:
     if isinstance(value, np.ndarray):
         return value
     dtype, shape = np.dtype(value["dtype"]), value["shape"]
-    if "zlib" in value:
-        size = min(math.prod(shape) * dtype.itemsize, MOST_BYTES)
-        data = zlib.decompressobj().decompress(base64.b64decode(value["zlib"]), max(size, 1))
-    else:  # format 1
-        data = base64.b64decode(value["data"])
+    size = min(math.prod(shape) * dtype.itemsize, MOST_BYTES)
+    data = zlib.decompressobj().decompress(base64.b64decode(value["zlib"]), max(size, 1))
     return np.frombuffer(data, dtype).reshape(shape)
 
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from linc.schemas.common import Notice
+from service.data.record import Row
 from service.reading.plan import ReadingPlan
 from service.reading.reader import Reader
-from service.reading.rows import Row
 
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ROWS_SAMPLED = 60

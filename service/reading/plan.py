@@ -25,9 +25,8 @@ class ReadingPlan(BaseModel, frozen=True):
     label_tokens: list[Tokens]
     probes: list[Token]
     reads_whole_labels: bool
-    # The defaults are how format 1 read.
-    excerpts: Excerpts | None = None
-    plain_embedding: bool = True
+    excerpts: Excerpts | None = None  # None: no row is cut
+    plain_embedding: bool = False  # see `Embedder.embed`
     reads_ngrams: bool = False
 
     @cached_property
@@ -49,8 +48,8 @@ class ReadingPlan(BaseModel, frozen=True):
 
     def texts_of(self, rows: Sequence[dict[str, str]]) -> tuple[list[str], Flags]:
         """What is read of each row, joined; and which rows were cut."""
-        names, truncated = self.prompt.template.fields, np.zeros(len(rows), dtype=bool)
-        only, *others = names
+        truncated = np.zeros(len(rows), dtype=bool)
+        only, *others = self.prompt.template.fields
         texts = [*map(self.joined, rows)] if others else [row[only] for row in rows]
         if self.excerpts:
             lengths = np.array([*map(len, texts)])

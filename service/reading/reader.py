@@ -12,10 +12,10 @@ from calibrators.ngrams import ngram_features
 from calibrators.readings import Readings
 from linc.schemas.common import Notice, Usage
 from service.backends.protocol import Backend, Embedder, Token, Wanted
+from service.data.texts import Fields
 from service.errors import InvalidInput
 from service.prompts.prompt import Prompt
 from service.reading.plan import ReadingPlan, ReferenceAnswers
-from service.reading.rows import Fields
 from service.telemetry import backend_call, count_usage
 
 ROWS_PER_STEP = 512

@@ -1,54 +1,21 @@
 """Users' rows, checked against a template's fields."""
 
-import hashlib
-import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from calibrators.arrays import Flags
 from linc.schemas.common import MAX_NAME_CHARACTERS, MAX_TEXT_CHARACTERS, Example, Notice, spell
+from service.data.record import Row
+from service.data.texts import Fields, normalised_hash
 from service.errors import InvalidInput
-from service.prompts.excerpt import Fields as Fields
 from service.prompts.labels import listed, shortened
-from service.store.members import Role
 
 ROWS_IN_A_MESSAGE = 20
 FAULTY_ROWS_NAMED = 1000
-
-
-@dataclass(frozen=True)
-class Row:
-    """A text with its labels, and the part that it plays in a version."""
-
-    id: str
-    fields: Fields  # none once erased
-    labels: tuple[str, ...]
-    digest: str  # of the fields; equal for repeats of a text
-    role: Role = Role.CURRENT | Role.SAMPLED
-    place: str | None = None  # in the request, for a row that came without an id
-    event: int | None = None  # None until it is stored
-    origin: int | None = None
-    labelled_at: datetime | None = None
-
-    @property
-    def name(self) -> str:
-        return self.place or repr(self.id)
-
-    @property
-    def erased(self) -> bool:
-        return not self.fields
-
-    @property
-    def length(self) -> int:
-        return sum(map(len, self.fields.values()))
-
-    def plays(self, role: Role) -> bool:
-        return bool(self.role & role)
+MADE_UP_ID_DIGITS = 12
 
 
 def fields_of(value: Any, names: Sequence[str], where: str) -> Fields:
@@ -86,18 +53,8 @@ def fields_of(value: Any, names: Sequence[str], where: str) -> Fields:
     return fields
 
 
-def hash_of(fields: Fields) -> str:
-    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def digest_of(fields: Fields) -> str:
-    """Texts that differ only in case or spacing count as repeats."""
-    plain = {name: text.casefold().split() for name, text in fields.items()}
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:32]
-
-
 def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str) -> list[Row]:
-    """A row without an id gets one from its text, so it has the same id whenever it is sent."""
+    """A request's examples as rows. One without an id gets one from its text."""
     rows, faults = [], []
     repeats: Counter[str] = Counter()
     for index, example in enumerate(examples):
@@ -107,12 +64,20 @@ def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str)
         except InvalidInput as fault:
             faults.append((place, fault))
             continue
-        digest = digest_of(fields)
-        repeats[digest] += 1
-        made_up = digest[:12] + (f"-{repeats[digest]}" if repeats[digest] > 1 else "")
-        labels = example.label if isinstance(example.label, list) else [example.label]
-        row = Row(example.id or made_up, fields, tuple(sorted(set(labels))), digest)
-        rows.append(row if example.id else replace(row, place=place))
+        text_hash = normalised_hash(fields)
+        repeats[text_hash] += 1
+        made_up = text_hash[:MADE_UP_ID_DIGITS]
+        if repeats[text_hash] > 1:
+            made_up += f"-{repeats[text_hash]}"
+        row = Row(
+            id=example.id or made_up,
+            fields=fields,
+            normalised_hash=text_hash,
+            labels=as_labels(example.label),
+            by_model=example.labelled_by == "model",
+            place=None if example.id else place,
+        )
+        rows.append(row)
     refuse_all(faults)
     return rows
 
@@ -120,20 +85,24 @@ def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str)
 def unlabelled_rows(inputs: Sequence[Any], names: Sequence[str]) -> list[Row]:
     rows, faults = [], []
     for index, value in enumerate(inputs):
+        place = f"inputs[{index}]"
         try:
-            fields = fields_of(value, names, place := f"inputs[{index}]")
+            fields = fields_of(value, names, place)
         except InvalidInput as fault:
             faults.append((place, fault))
             continue
-        digest, given = digest_of(fields), isinstance(value, Mapping) and spell(value.get("id"))
-        usable = (
-            isinstance(given, str) and given.isprintable() and len(given) <= MAX_NAME_CHARACTERS
-        )
-        rows.append(
-            Row(str((usable and given) or digest[:12]), fields, (), digest, Role.UNLABELLED)
-        )
+        text_hash = normalised_hash(fields)
+        rows.append(Row(given_id(value) or text_hash[:MADE_UP_ID_DIGITS], fields, text_hash))
     refuse_all(faults)
     return rows
+
+
+def given_id(value: Any) -> str | None:
+    """An input's id, if it is one that an answer and a path can name."""
+    given = spell(value.get("id")) if isinstance(value, Mapping) else None
+    if not isinstance(given, str) or not given.strip():
+        return None
+    return given if len(given) <= MAX_NAME_CHARACTERS and min(given) >= " " else None
 
 
 def refuse_all(faults: Sequence[tuple[str, InvalidInput]]) -> None:
@@ -172,8 +141,13 @@ def check_labels(rows: Sequence[Row], labels: Sequence[str], where: str, multi_l
     refuse_all(faults)
 
 
+def as_labels(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(sorted(set(given)))
+
+
 def as_sent(labels: Sequence[str], multi_label: bool) -> str | list[str]:
-    return list(labels) if multi_label else labels[0]
+    """A row's labels as the API writes them: one name, or a list."""
+    return list(labels) if multi_label or len(labels) != 1 else labels[0]
 
 
 def truth_matrix(rows: Sequence[Row], labels: Sequence[str]) -> Flags:
@@ -186,14 +160,15 @@ def truth_matrix(rows: Sequence[Row], labels: Sequence[str]) -> Flags:
 
 
 def contradictions(rows: Sequence[Row]) -> list[Notice]:
-    by_text = defaultdict(list)
+    """A warning that names the texts whose copies have different labels."""
+    by_text: dict[str, dict[tuple[str, ...], Row]] = defaultdict(dict)
     for row in rows:
-        by_text[row.digest].append(row)
-    clashes = [
-        " against ".join(f"{row.name} ({listed(row.labels) or 'no label'})" for row in differing)
-        for copies in by_text.values()
-        if len(differing := list({row.labels: row for row in copies[::-1]}.values())[::-1]) > 1
-    ]
+        by_text[row.normalised_hash].setdefault(row.labels, row)
+    clashes = []
+    for differing in by_text.values():
+        if len(differing) > 1:
+            named = (f"{x.name} ({listed(x.labels) or 'no label'})" for x in differing.values())
+            clashes.append(" against ".join(named))
     shown = shortened(clashes, ROWS_IN_A_MESSAGE)
     detail = f"The same text has different labels: {shown}. Correct the wrong ones."
     return [Notice(code="contradictory_labels", detail=detail)] if clashes else []

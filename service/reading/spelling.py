@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from linc.schemas.common import Notice
+from service.data.record import Row
 from service.prompts.labels import shortened
 from service.prompts.spellings import respellings
-from service.reading.rows import ROWS_IN_A_MESSAGE, Row
+from service.reading.rows import ROWS_IN_A_MESSAGE
 
 
 def renamed(row: Row, names: Mapping[str, str]) -> Row:

@@ -9,10 +9,10 @@ import numpy as np
 
 from calibrators.arrays import Flags
 from calibrators.readings import Readings
+from service.data.texts import Fields, exact_hash
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 from service.reading.reader import Reader, ReadResult, ReportProgress, with_ngrams
-from service.reading.rows import Fields, hash_of
-from service.store.rows import RowStore
+from service.store.readings import ReadingStore
 
 
 def pack(rows: Readings) -> list[bytes]:
@@ -43,32 +43,33 @@ class Found:
 
 @dataclass
 class StoredReadings:
-    store: RowStore
+    store: ReadingStore
     task: str
     key: str
     plan: ReadingPlan
     reference: ReferenceAnswers
-    unsaved: dict[str, bytes] = field(default_factory=dict)  # written with the version
+    # By exact hash, all that have been found or read. Any that the store lacks by then are written
+    # with the version, so it does not matter what is deleted in the meantime.
+    packed: dict[str, bytes] = field(default_factory=dict)
 
     async def read(
         self, reader: Reader, rows: Sequence[Fields], progress: ReportProgress | None = None
     ) -> Found:
-        """Asks the model only for those that are missing."""
-        hashes = await asyncio.to_thread(lambda: list(map(hash_of, rows)))
-        known = await asyncio.to_thread(self.store.readings, self.task, self.key, set(hashes))
-        known |= self.unsaved
+        """The rows' readings. The model is asked only for those that the task does not have."""
+        hashes = await asyncio.to_thread(lambda: list(map(exact_hash, rows)))
+        wanted = set(hashes) - self.packed.keys()
+        self.packed |= await asyncio.to_thread(self.store.find, self.task, self.key, wanted)
+
         fresh = None
-        if missing := [index for index, hash in enumerate(hashes) if hash not in known]:
+        missing = [index for index, each in enumerate(hashes) if each not in self.packed]
+        if missing:
             plan = self.plan.changed(reads_ngrams=False)
             fresh = await reader.read(plan, [rows[index] for index in missing], progress)
-            kept = ~fresh.failed
-            self.keep([hashes[index] for index in compress(missing, kept)], fresh.rows[kept])
-            known |= self.unsaved
-        readable = np.array([hash in known for hash in hashes], dtype=bool)
-        packed = [known[hash] for hash in compress(hashes, readable)]
+            succeeded = [hashes[index] for index in compress(missing, ~fresh.failed)]
+            self.packed.update(zip(succeeded, pack(fresh.rows[~fresh.failed]), strict=True))
+
+        readable = np.array([each in self.packed for each in hashes], dtype=bool)
+        packed = [self.packed[each] for each in compress(hashes, readable)]
         read = await asyncio.to_thread(unpack, self.plan, self.reference, packed)
         read = await with_ngrams(self.plan, read, list(compress(rows, readable)))
         return Found(read, readable, fresh)
-
-    def keep(self, hashes: Sequence[str], rows: Readings) -> None:
-        self.unsaved.update(zip(hashes, pack(rows), strict=True))

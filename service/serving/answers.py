@@ -10,7 +10,7 @@ from calibrators.metrics import entropy
 from calibrators.policy import DecisionPolicy
 from service.errors import InvalidInput, ServiceError
 from service.files.blocks import Block
-from service.serving.cascade import Responses
+from service.serving.stages import Responses
 from service.versions.document import Version
 
 Columns = dict[str, list[Any]]

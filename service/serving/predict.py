@@ -11,16 +11,14 @@ import numpy as np
 from linc.schemas.common import spell
 from linc.schemas.prediction import PredictOptions
 from service.context import Context
+from service.data.texts import Fields
 from service.errors import InvalidInput, ServiceError
-from service.evidence.terms import Terms, serving_terms
-from service.evidence.verdict import current_metrics
+from service.evidence.rules import DecisionRules, Goals
 from service.files.blocks import Answer, Block
-from service.reading.reader import Reader
-from service.reading.rows import Fields, fields_of
+from service.reading.rows import fields_of
 from service.serving.answers import block_of, describe_error, failures
-from service.serving.cascade import Responses, off_the_loop, read_rows, respond
+from service.serving.stages import Responses, Stages, run_in_thread_if_large
 from service.telemetry import count_predictions
-from service.versions.cache import CachedVersion
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,10 @@ async def predict(
     inputs: Sequence[Any],
     *,
     neighbours: int = 0,
-    terms: Terms | None = None,
+    rules: DecisionRules | None = None,
 ) -> Answer:
-    """In the shape of `Predictions`."""
-    answer = await predict_block(context, options, inputs, neighbours=neighbours, terms=terms)
+    """Label the inputs. The answer is in the shape of `Predictions`."""
+    answer = await predict_block(context, options, inputs, neighbours=neighbours, rules=rules)
     return answer | {"predictions": answer["predictions"].rows()}
 
 
@@ -51,62 +49,57 @@ async def predict_block(
     *,
     neighbours: int = 0,
     first_index: int = 0,
-    terms: Terms | None = None,
+    rules: DecisionRules | None = None,
 ) -> Answer:
-    """With a `Block` for its predictions. A batch brings the `terms` of its submission."""
+    """`predict`, with a `Block` for the predictions. A batch brings its own `rules`."""
     cached = await context.cache.load(options.task, options.version, fresh=False)
-    version, way = cached.version, options.answer_with
-    terms = terms or await serving_terms(cached, options, options.coverage, way)
-    if way != "student":
-        await context.model_check.ensure(cached)
-    elif neighbours:
+    version, assessment = cached.version, cached.assessment
+    rules = rules or await assessment.remembered_rules(Goals.of(options))
+    if neighbours and "model" not in version.stages(options.answer_with):
         raise InvalidInput(
             "invalid_request", '`neighbours` needs the model, so `answer_with` cannot be "student".'
         )
-    else:
-        await context.model_check.ensure_embedder(cached)
+    stages = Stages(context, cached, context.reader(), options.answer_with, bool(rules.guarantee))
+    await stages.check_backend()
 
     rows, errors = _rows_of(inputs, version.plan.prompt.template.fields, first_index)
-    reader, block = context.reader(), Block(0)
     places = [place for place in range(len(inputs)) if place not in errors]
+    block = Block(0)
     if rows:
-        promised = bool(terms.guarantee)
-        found = await respond(context, cached, reader, rows, way, judge_familiar=promised)
-        work = partial(block_of, version, found, terms.policy, options.top_k)
-        block = await off_the_loop(work, len(rows))
+        found = await stages.respond(rows)
+        work = partial(block_of, version, found, rules.policy, options.top_k)
+        block = await run_in_thread_if_large(work, len(rows))
         errors |= {places[index]: error for index, error in failures(version, found).items()}
         if neighbours:
-            await _add_neighbours(context, cached, reader, rows, found, block, neighbours)
+            await _add_neighbours(stages, rows, found, block, neighbours)
     if errors:
-        block = _with_errors(block, places, errors, len(inputs), bool(terms.recall_guarantee))
+        block = _with_errors(block, places, errors, len(inputs), bool(rules.recall_guarantee))
     if any(type(value) is not str for value in inputs):
         block.fields["id"] = [*map(_id_of, inputs)]
     count_predictions(options.task, block.fields)
 
-    metrics = current_metrics(cached, way)
+    calibration = None
+    if metrics := assessment.metrics(options.answer_with):
+        scores = metrics.calibrated
+        calibration = {"ece": scores.ece, "accuracy": scores.accuracy, "examples": metrics.examples}
     return {
         "task": cached.task,
         "version": cached.number,
         "method": version.details.method,
         "model": version.details.model,
-        "calibration": metrics
-        and {
-            "ece": metrics.calibrated.ece,
-            "accuracy": metrics.calibrated.accuracy,
-            "examples": metrics.examples,
-        },
-        "guarantee": terms.guarantee,
-        "recall_guarantee": terms.recall_guarantee,
+        "calibration": calibration,
+        "guarantee": rules.guarantee,
+        "recall_guarantee": rules.recall_guarantee,
         "predictions": block,
-        "warnings": terms.warnings,
-        "usage": reader.usage,
+        "warnings": rules.warnings,
+        "usage": stages.reader.usage,
     }
 
 
 def _rows_of(
     inputs: Sequence[Any], names: Sequence[str], first_index: int
 ) -> tuple[list[Fields], dict[int, ServiceError]]:
-    """Those that can be read, and by place what is wrong with the others."""
+    """The inputs that can be read, and by place what is wrong with the others."""
     rows, errors = [], dict[int, ServiceError]()
     for place, value in enumerate(inputs):
         try:
@@ -121,7 +114,7 @@ def _rows_of(
 def _with_errors(
     read: Block, places: Sequence[int], errors: Mapping[int, ServiceError], count: int, hunt: bool
 ) -> Block:
-    """`read` is for the rows at `places`."""
+    """A block for all `count` inputs. `read` is the block of those at `places`."""
     block, answered = Block(count), [place not in errors for place in places]
     for name, values in read.fields.items():
         block.put(name, compress(places, answered), compress(values, answered))
@@ -132,23 +125,17 @@ def _with_errors(
 
 
 async def _add_neighbours(
-    context: Context,
-    cached: CachedVersion,
-    reader: Reader,
-    rows: Sequence[Fields],
-    found: Responses,
-    block: Block,
-    count: int,
+    stages: Stages, rows: Sequence[Fields], found: Responses, block: Block, count: int
 ) -> None:
     """Nearness is measured in the model's readings, so it has to read the student's rows too."""
     parts = [(found.by_model, found.read)]
-    if len(others := np.flatnonzero(found.by_student)):
-        parts.append(
-            (others, await read_rows(context, cached, reader, [rows[i] for i in others.tolist()]))
-        )
+    others = np.flatnonzero(found.by_student)
+    if len(others):
+        parts.append((others, await stages.read([rows[index] for index in others.tolist()])))
+    nearby = stages.context.nearby
     for places, read in parts:
         if read:
-            nearest = await context.nearby.neighbours(cached, reader, read.rows, count)
+            nearest = await nearby.neighbours(stages.cached, stages.reader, read.rows, count)
             block.put("neighbours", places[~read.failed].tolist(), compress(nearest, ~read.failed))
 
 

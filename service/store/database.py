@@ -3,11 +3,11 @@
 import getpass
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
@@ -20,6 +20,9 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeout)
 MIGRATION_LOCK = 0x6C696E63
 CONNECT_SECONDS = "5"
+VALUES_PER_QUERY = 500
+
+Value = TypeVar("Value")
 
 
 def connect(address: str) -> Engine:
@@ -66,19 +69,26 @@ def schema_lock(engine: Engine) -> Iterator[None]:
                 connection.execute(select(func.pg_advisory_unlock(MIGRATION_LOCK)))
 
 
-def migrate(engine: Engine) -> None:
+def migrate(engine: Engine, revision: str = "head") -> None:
+    """Upgrade the schema in one transaction, so that a process which is killed changes nothing."""
     config = Config()
     config.set_main_option("script_location", str(files("linc_migrations")).replace("%", "%%"))
     with schema_lock(engine), engine.begin() as connection:
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN")  # the driver would commit each CREATE by itself
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
 
 
 def upsert(engine: Engine, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes `on_conflict_do_*`."""
     return sqlite.insert(table) if engine.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def in_parts(values: Iterable[Value]) -> Iterator[list[Value]]:
+    """Lists that are short enough for an IN clause."""
+    every = list(values)
+    return (every[at : at + VALUES_PER_QUERY] for at in range(0, len(every), VALUES_PER_QUERY))
 
 
 def scrub(engine: Engine) -> None:

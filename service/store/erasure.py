@@ -1,113 +1,127 @@
-"""Removes a row's text from everywhere in a task. Its outcome stays, and keeps counting."""
+"""Erasing a row: which texts an id means, and removing them from everywhere in a task."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, Engine, select
 
+from service.data.record import Row, Scope, Snapshot
+from service.data.teaching import teaching
+from service.data.texts import exact_hash, normalised_hash
 from service.errors import Conflict, NotFound
+from service.store.cleanup import as_read, blank_rows
 from service.store.database import scrub
-from service.store.members import Members
-from service.store.pool import digests_named, erase_from_pool, lock_pool, set_pool
-from service.store.rows import WITH_TEXT, delete_texts, in_parts, members_by_version
-from service.store.students import delete_student, erase_from_students, student_digests
-from service.store.tables import label_events, rows, versions
-from service.store.tasks import change_rows
-from service.store.versions import unknown_version
+from service.store.pool import find_pool, get_pool, set_pool
+from service.store.readings import delete_readings
+from service.store.record import fetch_rows, read_record, select_rows
+from service.store.students import delete_student, erase_from_students, student_texts
+from service.store.tables import pool_learners, row_sets, rows, versions
+from service.store.tasks import TaskState, change_rows
+from service.store.versions import RowUse, get_version
 
 
-def erase(
-    engine: Engine,
-    task: str,
-    name: str,
-    version: int | None,
-    hash_of: Callable[[dict[str, str]], str],
-    *,
-    force: bool,
-    of_pool: bool,
-) -> None:
-    """The text that the id names, the texts that it corrected, and their copies under any id."""
-    events = select(*label_events.c["number", "origin", "hash"], rows.c.digest)
-    events = events.select_from(WITH_TEXT).where(label_events.c.task == task)
+def erase_example(engine: Engine, task: str, name: str, version: int | None, force: bool) -> None:
+    """Erase the text that the id names, its other wordings, and their copies under any id."""
     with engine.begin() as connection:
-        active = change_rows(connection, task).active_version
-        pool = lock_pool(connection, task) if of_pool or set_pool(connection, task) else None
-        members = members_by_version(connection, task)
-        if version and version not in members:
-            raise unknown_version(task, version)
-        named = [] if of_pool else connection.execute(events.where(label_events.c.id == name)).all()
-        digests = digests_named(connection, pool, name) if pool and not version else set()
-        by_student = [] if of_pool else student_digests(connection, task, name, version)
+        state = change_rows(connection, task)
+        texts = _texts_of_one_example(name, _rows_named(connection, state, name, version), version)
+        by_student = student_texts(connection, task, name, version)
         taught = set[str]().union(*by_student)
-        if version:
-            listed = {*members[version].events}
-            named = named if any(event.number in listed for event in named) else []
-        if taught and not (named or digests):
-            if taught not in by_student:
-                raise _ambiguous(name)
-            digests = taught
-        if named or not digests:
-            of_versions = _one_row(task, name, named, members[version] if version else None)
-            if not digests <= of_versions:
-                raise Conflict(
-                    "ambiguous_id",
-                    f"The id {name!r} names one text in the pool and another in a version. Say "
-                    f"which with ?version=, or with DELETE /tasks/{task}/pool/{{id}}.",
-                )
-            digests = of_versions
-        copies = connection.execute(events.where(rows.c.digest.in_(digests))).all()
-        gone = {copy.number for copy in copies}
-        showing = [number for number, each in members.items() if gone.intersection(each.shown)]
-        if active in showing and not force:
+        if not texts and not taught:
+            raise _unknown(task, name)
+        if not texts and taught not in by_student:
+            raise _ambiguous(name)
+        # Where the id names an example too, a student can spare its row: it may be the one meant.
+        erase_from_students(connection, task, taught)
+        _erase_texts(connection, state, name, texts or taught, force)
+    scrub(engine)
+
+
+def erase_pool_row(engine: Engine, task: str, name: str, force: bool) -> None:
+    with engine.begin() as connection:
+        state = change_rows(connection, task)
+        pool = get_pool(connection, state)
+        for row_set in (pool.row_set, pool.demonstrations):
+            query = select_rows(task).where(rows.c.row_set == row_set, rows.c.id == name)
+            if named := fetch_rows(connection, state, query):
+                break
+        else:
+            raise _unknown(task, name)
+        _erase_texts(connection, state, name, {named[0].normalised_hash}, force)
+    scrub(engine)
+
+
+def _rows_named(
+    connection: Connection, state: TaskState, name: str, version: int | None
+) -> list[Row]:
+    """The rows with this id. Those that `version`, or else the active one, has come first."""
+    every_set = select(row_sets.c.number).where(row_sets.c.task == state.name)
+    query = select_rows(state.name).where(rows.c.row_set.in_(every_set), rows.c.id == name)
+    named = fetch_rows(connection, state, query)
+    number = version or state.active_version
+    if number is None or (named and not version):
+        return named
+    scope = Scope(**get_version(connection, state.name, number, "scope")["scope"])
+    snapshot = Snapshot.of(read_record(connection, state, set(scope.row_sets)), scope)
+    listed = [row for row in teaching(snapshot) if row.id == name]
+    listed += [row for row in named if row.row_set in scope.row_sets]
+    return listed + named if listed else []
+
+
+def _texts_of_one_example(name: str, named: Sequence[Row], version: int | None) -> set[str]:
+    """The hashes of the rows that are linked to the first by a rewording or by the same text."""
+    linked = list(named[:1])
+    while True:
+        origins, texts = {row.origin for row in linked}, {row.normalised_hash for row in linked}
+        wider = [row for row in named if row.origin in origins or row.normalised_hash in texts]
+        if len(wider) == len(linked):
+            break
+        linked = wider
+    if len(linked) < len(named) and not version:
+        raise _ambiguous(name)
+    return texts
+
+
+def _erase_texts(
+    connection: Connection, state: TaskState, name: str, texts: set[str], force: bool
+) -> None:
+    task = state.name
+    gone = fetch_rows(connection, state, select_rows(task).where(rows.c.normalised_hash.in_(texts)))
+    numbers = {row.number for row in gone}
+    uses = select(*versions.c["number", "row_use"]).where(versions.c.task == task)
+    for number, use in connection.execute(uses).all():
+        if numbers.isdisjoint(RowUse(**use).shown):
+            continue
+        if number == state.active_version and not force:
             raise Conflict(
                 "example_in_active_prompt",
                 f"The active version shows {name!r} in its prompt. With ?force=true it is erased, "
                 f"and the task stops answering until POST /tasks/{task}/examples makes a new "
                 "version.",
             )
-        _clear(connection, task, copies, showing)
-        # Where the id names an example too, a student can spare its row: it may be the one meant.
-        erase_from_students(connection, task, digests | taught)
-        if pool:
-            delete_texts(connection, task, map(hash_of, erase_from_pool(connection, pool, digests)))
-    scrub(engine)
+        this = versions.update().filter_by(task=task, number=number)
+        connection.execute(this.values(document=None))
+        delete_student(connection, task, number)
+
+    blank_rows(connection, task, gone)
+    read = list(as_read(connection, task, (row.fields for row in gone)))
+    delete_readings(connection, task, map(exact_hash, read))
+    erase_from_students(connection, task, texts | set(map(normalised_hash, read)))
+    if pool := find_pool(connection, state):
+        set_pool(connection, task, size=pool.size - sum(x.row_set == pool.row_set for x in gone))
+        # The learner's prompt may show the text.
+        connection.execute(pool_learners.update().filter_by(task=task).values(saved_prompt=None))
+
+
+def _unknown(task: str, name: str) -> NotFound:
+    return NotFound(
+        "unknown_example",
+        f"Task {task!r} has no example {name!r} there. GET /tasks/{task}/examples lists them.",
+    )
 
 
 def _ambiguous(name: str) -> Conflict:
     return Conflict(
         "ambiguous_id",
-        f"The id {name!r} has named different texts in different versions. "
-        "Say which you mean with ?version=.",
+        f"The id {name!r} has named different texts. Say which you mean with ?version=, or for a "
+        "row of the pool with DELETE /tasks/{task}/pool/{id}.",
     )
-
-
-def _one_row(task: str, name: str, named: Sequence[Any], within: Members | None) -> set[str]:
-    """The digests of the events that are linked by a correction or by the same text."""
-    listed = set(within.events) if within else None
-    linked = [event for event in named if listed is None or event.number in listed][:1]
-    if not linked:
-        raise NotFound(
-            "unknown_example",
-            f"Task {task!r} has no example {name!r}{' in that version' if within else ''}. "
-            f"GET /tasks/{task}/examples lists them.",
-        )
-    while True:
-        origins, digests = {each.origin for each in linked}, {each.digest for each in linked}
-        wider = [each for each in named if each.origin in origins or each.digest in digests]
-        if len(wider) == len(linked):
-            break
-        linked = wider
-    if len(linked) < len(named) and not within:
-        raise _ambiguous(name)
-    return digests
-
-
-def _clear(connection: Connection, task: str, copies: Sequence[Any], showing: list[int]) -> None:
-    shows = versions.update().where(versions.c.task == task, versions.c.number.in_(showing))
-    connection.execute(shows.values(document=None))
-    for number in showing:
-        delete_student(connection, task, number)
-    for part in in_parts(copy.number for copy in copies):
-        these = (label_events.c.task == task) & label_events.c.number.in_(part)
-        connection.execute(label_events.update().where(these).values(id=None, hash=None))
-    delete_texts(connection, task, {copy.hash for copy in copies})

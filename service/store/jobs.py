@@ -100,11 +100,6 @@ class JobStore:
         if not self._end(connection, job_id, "succeeded", **changes):
             raise job_cancelled()
 
-    def keep_terms(self, job_id: str, terms: dict[str, Any]) -> None:
-        """For a batch from before terms were stored. The first to arrive stay."""
-        unset = jobs.update().where(jobs.c.id == job_id, jobs.c.terms.is_(None))
-        self._write(unset.values(terms=terms))
-
     def _end(self, connection: Connection, job_id: str, status: str, **changes: Any) -> bool:
         changes |= {"request": None, "paused_by": None}
         changes |= {"status": status, "expires_at": datetime.now(UTC) + self._retention}

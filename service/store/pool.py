@@ -1,272 +1,256 @@
-"""A task's pool and its rows."""
+"""A task's pool: its own row, and queries on the rows that it holds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine, Select, delete, exists, select
+from sqlalchemy import Connection, Engine, delete, exists, select
 
+from service.data.draws import HOLD
+from service.data.record import Draw, Record, Row, Scope, Snapshot
 from service.errors import NotFound
-from service.store.database import scrub, upsert
-from service.store.rows import free_readings, in_parts
-from service.store.tables import pool_learners, pool_marks, pool_rows, pools, readings, rows, tasks
-from service.store.tasks import EXISTS, change_rows, create_task, unknown_task
-
-Query: TypeAlias = "Select[*tuple[Any, ...]]"
-
-WITH_MARK = pool_rows.outerjoin(
-    pool_marks,
-    (pool_marks.c.task == pool_rows.c.task) & (pool_marks.c.number == pool_rows.c.number),
+from service.store.cleanup import forget_readings, free_unused
+from service.store.database import in_parts, scrub, upsert
+from service.store.readings import stored_hashes
+from service.store.record import (
+    HAS_LABELS,
+    Query,
+    append,
+    fetch_rows,
+    read_record,
+    row_values,
+    select_rows,
 )
-LABELLED, SKIPPED = pool_marks.c.labels.is_not(None), pool_marks.c.skipped.is_(True)
-STATUSES: dict[str, ColumnElement[bool]] = {
-    "labelled": LABELLED,
-    "skipped": SKIPPED,
-    "unlabelled": ~LABELLED & ~SKIPPED,
-}
+from service.store.tables import draws, holds, labels, looks, pool_learners, pools, rows
+from service.store.tasks import (
+    TaskState,
+    change_rows,
+    create_task,
+    take_numbers,
+    task_deleted,
+    task_state,
+)
 
 
 @dataclass(frozen=True)
 class Pool:
-    task: str
+    """The columns of `pools`, and the task as it was when they were read."""
+
+    task: TaskState
+    row_set: int
     fields: list[str]
     columns: list[str]
     settings: dict[str, Any]
-    demonstrations: list[dict[str, Any]] | None  # each an `example` and its `digest`
+    demonstrations: int | None
+    settings_number: int
     size: int
-    last_number: int
     changes: int
-    looks: list[int]
-    hunted: str | None
-    # The task's:
-    active_version: int | None
-    rows_revision: int
-    deletions: int
+    hunts: dict[str, str]
 
 
-@dataclass(frozen=True)
-class NewRow:
-    id: str
-    other_id: str  # if `id` names another text already
-    digest: str
-    rank: int
-    fields: dict[str, str]
-    cells: dict[str, Any] | None
-    words: str
+def find_pool(connection: Connection, task: TaskState) -> Pool | None:
+    row = connection.execute(select(pools).filter_by(task=task.name)).mappings().first()
+    return Pool(**{**row, "task": task}) if row else None
 
 
-@dataclass(frozen=True)
-class StoredRow:
-    number: int
-    id: str
-    digest: str
-    rank: int
-    fields: dict[str, str]
-    cells: dict[str, Any] | None
-    labels: list[str] | None
-    skipped: bool | None  # None: it has never been served or answered
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        return self.fields if self.cells is None else self.cells
-
-
-def no_pool(connection: Connection, task: str) -> NotFound:
-    if not connection.scalar(select(tasks.c.name).where(tasks.c.name == task, EXISTS)):
-        return unknown_task(task)
-    return NotFound("no_pool", f"Task {task!r} has no pool. POST /tasks/{task}/pool makes one.")
-
-
-def find_pool(connection: Connection, task: str) -> Pool | None:
-    query = select(pools, *tasks.c["active_version", "rows_revision", "deletions"]).join(tasks)
-    row = connection.execute(query.where(pools.c.task == task)).mappings().first()
-    return Pool(**row) if row else None
-
-
-def set_pool(connection: Connection, task: str, **changes: Any) -> bool:
-    """That locks it, with no changes too. False if there is none."""
-    statement = pools.update().where(pools.c.task == task).values(changes or {"size": pools.c.size})
-    return connection.execute(statement).rowcount > 0
-
-
-def lock_pool(connection: Connection, task: str, **changes: Any) -> Pool:
-    if not (set_pool(connection, task, **changes) and (pool := find_pool(connection, task))):
-        raise no_pool(connection, task)
-    return pool
-
-
-def rows_of(task: str) -> Query:
-    own = pool_rows.c["number", "id", "digest", "rank", "fields", "cells"]
-    query = select(*own, *pool_marks.c["labels", "skipped"]).select_from(WITH_MARK)
-    return query.where(pool_rows.c.task == task)
-
-
-def rows_with(
-    connection: Connection, task: str, column: str, values: Iterable[Any]
-) -> list[StoredRow]:
-    return [
-        StoredRow(*row)
-        for part in in_parts(values)
-        for row in connection.execute(rows_of(task).where(pool_rows.c[column].in_(part)))
-    ]
-
-
-def forget_readings(connection: Connection, task: str, hashes: Iterable[str] | None) -> None:
-    """Of these texts or else of all, unless a version has the text."""
-    in_a_version = exists().where(rows.c.task == task, rows.c.hash == readings.c.hash)
-    statement = delete(readings).where(readings.c.task == task, ~in_a_version)
-    if hashes is None:
-        connection.execute(statement)
-    for part in in_parts(hashes or ()):
-        connection.execute(statement.where(readings.c.hash.in_(part)))
-
-
-def digests_named(connection: Connection, pool: Pool, name: str) -> set[str]:
-    shown = (each["digest"] for each in pool.demonstrations or () if each["example"]["id"] == name)
-    return {row.digest for row in rows_with(connection, pool.task, "id", [name])} or set(shown)
-
-
-def erase_from_pool(connection: Connection, pool: Pool, digests: set[str]) -> list[dict[str, str]]:
-    """The rows with these texts, and their answers. Returns their fields."""
-    task, gone = pool.task, rows_with(connection, pool.task, "digest", digests)
-    for part in in_parts(row.number for row in gone):
-        for table in (pool_marks, pool_rows):
-            connection.execute(delete(table).where(table.c.task == task, table.c.number.in_(part)))
-    shown = pool.demonstrations and [x for x in pool.demonstrations if x["digest"] not in digests]
-    set_pool(connection, task, size=pool.size - len(gone), demonstrations=shown)
-    # The learner's prompt may show the text.
-    connection.execute(
-        pool_learners.update().where(pool_learners.c.task == task).values(memory=None)
+def get_pool(connection: Connection, task: TaskState) -> Pool:
+    if pool := find_pool(connection, task):
+        return pool
+    task_state(connection, task.name)  # raises if there is no such task at all
+    raise NotFound(
+        "no_pool", f"Task {task.name!r} has no pool. POST /tasks/{task.name}/pool makes one."
     )
-    return [row.fields for row in gone]
+
+
+def set_pool(connection: Connection, task: str, **changes: Any) -> None:
+    connection.execute(pools.update().filter_by(task=task).values(changes))
+
+
+class PoolRows:
+    """Queries on a pool's rows, on one connection. Erased rows are left out."""
+
+    def __init__(self, connection: Connection, pool: Pool) -> None:
+        self.pool = pool
+        self._connection = connection
+        self._task = pool.task.name
+
+    def _select(self, *, with_text: bool = True) -> Query:
+        query = select_rows(self._task, with_text=with_text)
+        return query.where(rows.c.row_set == self.pool.row_set, rows.c.id.is_not(None))
+
+    def _fetch(self, query: Query) -> list[Row]:
+        return fetch_rows(self._connection, self.pool.task, query)
+
+    def having(self, column: str, values: Iterable[Any], *, with_text: bool = True) -> list[Row]:
+        """The rows with one of these values as their `id` or `number`."""
+        query = select_rows(self._task, with_text=with_text)
+        if column == "id":  # with `number`, this would make SQLite go through the whole set
+            query = query.where(rows.c.row_set == self.pool.row_set)
+        parts = (self._fetch(query.where(rows.c[column].in_(part))) for part in in_parts(values))
+        return [row for part in parts for row in part if not row.erased]
+
+    def page(
+        self,
+        after: int,
+        limit: int,
+        words: Sequence[str] = (),
+        *,
+        answered: bool = False,
+        with_text: bool = True,
+    ) -> list[Row]:
+        """In the order of their arrival. Only those with all the `words`, or ever `answered`."""
+        query = select_rows(self._task, with_text=with_text)
+        query = query.where(rows.c.number > after, rows.c.id.is_not(None))
+        # The sum keeps the database to the primary key, which has the rows in order.
+        query = query.where(rows.c.row_set + 0 == self.pool.row_set)
+        query = query.where(*(rows.c.words.contains(word, autoescape=True) for word in words))
+        if answered:
+            labelled = select(labels.c.row).where(labels.c.task == self._task)
+            query = query.where(rows.c.number.in_(labelled))
+        return self._fetch(query.order_by(rows.c.number).limit(limit))
+
+    def by_rank(self, above: int, limit: int, *, with_text: bool = True) -> list[Row]:
+        """In the random order, from that rank on. From -1 they are a random sample."""
+        query = self._select(with_text=with_text).where(rows.c.rank > above)
+        return self._fetch(query.order_by(rows.c.rank).limit(limit))
+
+    def from_the_end(
+        self, below: int, limit: int, *, untouched: bool = False, with_text: bool = True
+    ) -> list[Row]:
+        """Against the random order, so that the random draws seldom meet them."""
+        query = self._select(with_text=with_text).where(rows.c.rank < below)
+        if untouched:
+            query = query.where(~HAS_LABELS)
+        return self._fetch(query.order_by(rows.c.rank.desc()).limit(limit))
+
+    def snapshot(self, scope: Scope, only_rows: Iterable[int] | None = None) -> Snapshot:
+        """The pool's rows with what has been said of them by now, within `scope`. No text."""
+        task, pool = self.pool.task, self.pool.row_set
+        scope = scope.with_pool(pool, task.last_number, datetime.now(UTC))
+        only = None if only_rows is None else list(only_rows)
+        record = read_record(self._connection, task, set(scope.row_sets), only_rows=only)
+        said = [label for label in record.labels if record.rows[label.row].row_set == pool]
+        return Snapshot.of(Record(record.row_sets, record.rows, said, record.draws), scope)
+
+    def ever_fitted(self) -> bool:
+        return bool(self._connection.scalar(select(exists().where(looks.c.task == self._task))))
+
+
+class PoolWriter(PoolRows):
+    """One transaction, in which nobody else can change the task."""
+
+    def take_numbers(self, count: int) -> range:
+        return take_numbers(self._connection, self._task, count).last_numbers(count)
+
+    def append(self, entries: Record) -> None:
+        append(self._connection, self._task, entries)
+
+    def set_pool(self, **changes: Any) -> None:
+        set_pool(self._connection, self._task, **changes)
+
+    def texts_by_id(self, names: Iterable[str]) -> dict[str, str]:
+        """The normalised hashes of the rows that have these ids."""
+        query = select(*rows.c["id", "normalised_hash"])
+        query = query.filter_by(task=self._task, row_set=self.pool.row_set)
+        found: dict[str, str] = {}
+        for part in in_parts(names):
+            some = self._connection.execute(query.where(rows.c.id.in_(part)))
+            found.update({row.id: row.normalised_hash for row in some})
+        return found
+
+    def add_rows(self, new: Sequence[tuple[str, Row, str]]) -> None:
+        """Append rows, each with its id and its words. The draws go back for any that is due."""
+        values = [
+            row_values(row)
+            | {"number": number, "row_set": self.pool.row_set, "id": name, "words": words}
+            for number, (name, row, words) in zip(self.take_numbers(len(new)), new, strict=True)
+        ]
+        self._connection.execute(rows.insert().values(task=self._task), values)
+        self.set_pool(size=pools.c.size + len(new))
+        last = select(draws.c.reach).filter_by(task=self._task, row_set=self.pool.row_set)
+        reach = self._connection.scalar(last.order_by(draws.c.number.desc()).limit(1))
+        lowest = min(row.rank for _, row, _ in new)
+        if reach is not None and lowest <= reach:
+            self.add_draw([], lowest - 1, "")
+
+    def add_draw(self, numbers: Sequence[int], reach: int, labeller: str) -> None:
+        (number,) = self.take_numbers(1)
+        draw = Draw(number, self.pool.row_set, tuple(numbers), reach, labeller, datetime.now(UTC))
+        self.append(Record(draws=[draw]))
+
+    def holders(self) -> dict[int, str]:
+        """By row, who holds it now."""
+        query = select(*holds.c["row", "labeller"]).filter_by(task=self._task)
+        current = query.where(holds.c.since > datetime.now(UTC) - HOLD)
+        return {row: labeller for row, labeller in self._connection.execute(current)}  # noqa: C416
+
+    def hold(self, numbers: Sequence[int], labeller: str) -> None:
+        taken = {"labeller": labeller, "since": datetime.now(UTC)}
+        insert = upsert(self._connection.engine, holds).values(task=self._task, **taken)
+        if numbers:
+            statement = insert.on_conflict_do_update(index_elements=["task", "row"], set_=taken)
+            self._connection.execute(statement, [{"row": number} for number in numbers])
+
+    def release(self, numbers: Iterable[int]) -> None:
+        for part in in_parts(numbers):
+            these = (holds.c.task == self._task) & holds.c.row.in_(part)
+            self._connection.execute(delete(holds).where(these))
 
 
 class PoolStore:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def find(self, task: str) -> Pool | None:
+    def find(self, task: TaskState) -> Pool | None:
         with self._engine.connect() as connection:
             return find_pool(connection, task)
 
     def get(self, task: str) -> Pool:
         with self._engine.connect() as connection:
-            if pool := find_pool(connection, task):
-                return pool
-            raise no_pool(connection, task)
+            return get_pool(connection, task_state(connection, task))
 
     def sizes(self, names: Sequence[str]) -> dict[str, int]:
         query = select(*pools.c["task", "size"]).where(pools.c.task.in_(names))
         with self._engine.connect() as connection:
             return {row.task: row.size for row in connection.execute(query)}
 
-    def open(
-        self,
-        task: str,
-        fields: list[str],
-        columns: Iterable[str],
-        settings: Mapping[str, Any],
-        demonstrations: list[dict[str, Any]] | None,
-    ) -> Pool:
-        """Make the pool and its task if need be, and add these columns and settings to it."""
-        empty = {"columns": [], "settings": {}, "looks": [], "size": 0, "last_number": 0}
-        new = upsert(self._engine, pools).values(task=task, fields=fields, changes=0, **empty)
+    @contextmanager
+    def reading(self, pool: Pool) -> Iterator[PoolRows]:
+        with self._engine.connect() as connection:
+            yield PoolRows(connection, pool)
+
+    @contextmanager
+    def writing(
+        self, task: str, deletions: int | None = None, new_fields: list[str] | None = None
+    ) -> Iterator[PoolWriter]:
+        """Lock the pool. With `new_fields`, make it and its task if need be.
+
+        It refuses if the task has been deleted since it had that many `deletions`.
+        """
         with self._engine.begin() as connection:
-            create_task(connection, task)
-            change_rows(connection, task)
-            connection.execute(new.on_conflict_do_nothing())
-            pool = lock_pool(connection, task)
-            return lock_pool(
-                connection,
-                task,
-                columns=list(dict.fromkeys([*pool.columns, *columns])),
-                settings={**pool.settings, **settings},
-                demonstrations=pool.demonstrations if demonstrations is None else demonstrations,
-            )
-
-    def add(self, task: str, new: Sequence[NewRow]) -> tuple[int, int]:
-        """How many of the rows were not there yet, and how many of those needed another id."""
-        with self._engine.begin() as connection:
-            pool = lock_pool(connection, task)
-            digests: dict[str, str] = {}
-
-            def look_up(names: Iterable[str]) -> None:
-                query = select(*pool_rows.c["id", "digest"]).where(pool_rows.c.task == task)
-                for part in in_parts(names):
-                    found = connection.execute(query.where(pool_rows.c.id.in_(part)))
-                    digests.update({row.id: row.digest for row in found})
-
-            look_up(row.id for row in new)
-            records: list[dict[str, Any]] = []
-            renamed = 0
-            for row in new:
-                name = row.id
-                if digests.get(name, row.digest) != row.digest:
-                    look_up([name := row.other_id])
-                if name not in digests:
-                    digests[name] = row.digest
-                    renamed += name != row.id
-                    place = {"task": task, "number": pool.last_number + len(records) + 1}
-                    records.append(vars(row) | place | {"id": name})
-            if count := len(records):
-                connection.execute(pool_rows.insert(), records)
-                set_pool(
-                    connection, task, size=pool.size + count, last_number=pool.last_number + count
-                )
-        return count, renamed
-
-    def _rows(self, query: Query) -> list[StoredRow]:
-        with self._engine.connect() as connection:
-            return [StoredRow(*row) for row in connection.execute(query)]
-
-    def page(
-        self,
-        task: str,
-        after: int,
-        limit: int,
-        words: Sequence[str] = (),
-        status: str | None = None,
-    ) -> list[StoredRow]:
-        """In the order of their arrival."""
-        query = rows_of(task).where(
-            pool_rows.c.number > after,
-            *(pool_rows.c.words.contains(word, autoescape=True) for word in words),
-            *([STATUSES[status]] if status else []),
-        )
-        return self._rows(query.order_by(pool_rows.c.number).limit(limit))
-
-    def ids(self, task: str, after: int, limit: int) -> Sequence[tuple[int, str]]:
-        query = select(*pool_rows.c["number", "id"]).order_by(pool_rows.c.number).limit(limit)
-        with self._engine.connect() as connection:
-            later = query.where(pool_rows.c.task == task, pool_rows.c.number > after)
-            return [(row.number, row.id) for row in connection.execute(later)]
-
-    def first_by_rank(self, task: str, limit: int) -> list[StoredRow]:
-        """A random sample, of which the random stream is the beginning."""
-        return self._rows(rows_of(task).order_by(pool_rows.c.rank).limit(limit))
-
-    def last_by_rank(self, task: str, limit: int) -> list[StoredRow]:
-        """Another random sample."""
-        return self._rows(rows_of(task).order_by(pool_rows.c.rank.desc()).limit(limit))
-
-    def untouched(self, task: str, below: int | None, limit: int) -> list[StoredRow]:
-        """From the far end of the random order, so that the random stream seldom meets them."""
-        query = rows_of(task).where(pool_marks.c.number.is_(None))
-        if below is not None:
-            query = query.where(pool_rows.c.rank < below)
-        return self._rows(query.order_by(pool_rows.c.rank.desc()).limit(limit))
-
-    def having(self, task: str, column: str, values: Iterable[Any]) -> list[StoredRow]:
-        with self._engine.connect() as connection:
-            return rows_with(connection, task, column, values)
+            if new_fields:
+                create_task(connection, task)
+            state = take_numbers(connection, task, 0)
+            if deletions not in {None, state.deletions}:
+                raise task_deleted(task)
+            if new_fields and not find_pool(connection, state):
+                state = take_numbers(connection, task, 1)
+                append(connection, task, Record({state.last_number: "pool"}))
+                counts = dict.fromkeys(("settings_number", "size", "changes"), 0)
+                empty = {"columns": [], "settings": {}, "hunts": {}, **counts}
+                own = {"task": task, "row_set": state.last_number, "fields": new_fields}
+                connection.execute(pools.insert().values(**own, **empty))
+            yield PoolWriter(connection, get_pool(connection, state))
 
     def delete(self, task: str) -> None:
-        """With its answers. Rows that a version has stay in that version."""
+        """Delete the pool with its answers. Versions keep the rows that they were made from."""
         with self._engine.begin() as connection:
-            change_rows(connection, task)
-            lock_pool(connection, task)
-            for table in (pools, pool_rows, pool_marks, pool_learners):
+            state = change_rows(connection, task)
+            get_pool(connection, state)
+            for table in (pools, holds, pool_learners):
                 connection.execute(delete(table).where(table.c.task == task))
-            free_readings(connection, task)
-            forget_readings(connection, task, None)
+            free_unused(connection, state)
+            forget_readings(connection, task, stored_hashes(connection, task))
         scrub(self._engine)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, Engine, delete, func, select
+from sqlalchemy import Connection, Engine, delete, func, select
 
 from service.store.tables import student_rows
 
@@ -12,41 +12,38 @@ from service.store.tables import student_rows
 @dataclass(frozen=True)
 class StudentRow:
     id: str
-    digest: str
-    numbers: bytes
-
-
-def _of_version(task: str, version: int) -> ColumnElement[bool]:
-    return (student_rows.c.task == task) & (student_rows.c.version == version)
+    normalised_hash: str
+    numbers: bytes = b""  # empty for a further id of a text, by which it can be erased too
 
 
 def add_student(
     connection: Connection, task: str, version: int, rows: Sequence[StudentRow]
 ) -> None:
-    place = {"task": task, "version": version}
-    if records := [vars(row) | place | {"number": n} for n, row in enumerate(rows, start=1)]:
-        connection.execute(student_rows.insert(), records)
+    records = [vars(row) | {"number": number} for number, row in enumerate(rows, start=1)]
+    if records:
+        connection.execute(student_rows.insert().values(task=task, version=version), records)
 
 
 def delete_student(connection: Connection, task: str, version: int) -> None:
-    connection.execute(delete(student_rows).where(_of_version(task, version)))
+    connection.execute(delete(student_rows).filter_by(task=task, version=version))
 
 
-def student_digests(
+def student_texts(
     connection: Connection, task: str, name: str, version: int | None
 ) -> list[set[str]]:
-    """For each student that has the id, the texts that it names."""
-    within = _of_version(task, version) if version else student_rows.c.task == task
-    query = select(*student_rows.c["version", "digest"]).where(within, student_rows.c.id == name)
+    """For each student that has the id, the hashes of the texts that it names."""
+    query = select(*student_rows.c["version", "normalised_hash"]).filter_by(task=task, id=name)
+    if version:
+        query = query.filter_by(version=version)
     found = defaultdict(set)
-    for number, digest in connection.execute(query):
-        found[number].add(digest)
-    return [*found.values()]
+    for number, text_hash in connection.execute(query):
+        found[number].add(text_hash)
+    return list(found.values())
 
 
-def erase_from_students(connection: Connection, task: str, digests: Collection[str]) -> None:
-    these = (student_rows.c.task == task) & student_rows.c.digest.in_(digests)
-    connection.execute(delete(student_rows).where(these))
+def erase_from_students(connection: Connection, task: str, texts: Collection[str]) -> None:
+    of_task = delete(student_rows).filter_by(task=task)
+    connection.execute(of_task.where(student_rows.c.normalised_hash.in_(texts)))
 
 
 class StudentStore:
@@ -54,13 +51,13 @@ class StudentStore:
         self._engine = engine
 
     def count(self, task: str, version: int) -> int:
-        query = select(func.count()).where(_of_version(task, version))
+        query = select(func.count()).select_from(student_rows).filter_by(task=task, version=version)
         with self._engine.connect() as connection:
-            return connection.scalar(query) or 0
+            return connection.scalar(query.where(student_rows.c.numbers != b"")) or 0
 
     def numbers(self, task: str, version: int) -> dict[str, bytes]:
-        """By each row's digest."""
-        query = select(*student_rows.c["digest", "numbers"]).where(_of_version(task, version))
+        """By each row's normalised hash."""
+        query = select(*student_rows.c["normalised_hash", "numbers"])
+        query = query.filter_by(task=task, version=version).order_by(student_rows.c.number)
         with self._engine.connect() as connection:
-            found = connection.execute(query.order_by(student_rows.c.number))
-            return {row.digest: row.numbers for row in found}
+            return {text: numbers for text, numbers in connection.execute(query) if numbers}

@@ -1,6 +1,7 @@
 """The schema. A change here needs a migration in `migrations/versions`."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -36,61 +37,94 @@ class UtcDateTime(TypeDecorator[datetime]):
 Json = JSON(none_as_null=True)
 metadata = MetaData()
 
-# A deleted task keeps its row here, so that its version numbers are never used again.
+# Every change to a task locks its row here first. A deleted task keeps the row, so that its version
+# numbers are never used again.
 tasks = Table(
     "tasks",
     metadata,
     Column("name", String(64), primary_key=True),
     Column("last_version", Integer, nullable=False),
     Column("active_version", Integer),
-    Column("revision", Integer, nullable=False),  # rises with every change, for caches to watch
-    # Rises when the rows to build on change, so that a fit made meanwhile starts again.
+    Column("revision", Integer, nullable=False),  # rises with any change to what is served
+    # Rises with an activation, an erasure or a deletion, which a fit in progress must not undo.
     Column("rows_revision", Integer, nullable=False, server_default="0"),
     Column("deletions", Integer, nullable=False, server_default="0"),
+    Column("last_number", Integer, nullable=False, server_default="0"),  # of the record's entries
+    Column("secret", String(32), nullable=False, server_default=""),  # the key of fingerprints
 )
 
 
-def _task() -> Column[str]:
-    return Column("task", ForeignKey("tasks.name"), primary_key=True)
+def _of_task(name: str, *parts: Column[Any] | Index) -> Table:
+    return Table(name, metadata, Column("task", ForeignKey("tasks.name"), primary_key=True), *parts)
 
 
-# Each text once, however many versions and ids it has.
-rows = Table(
-    "rows",
-    metadata,
-    _task(),
-    Column("hash", String(32), primary_key=True),  # of the exact fields
-    Column("digest", String(32), nullable=False),  # equal for repeats in another case or spacing
-    Column("fields", Json, nullable=False),
-)
-
-# Somebody gave a text these labels. Only erasure changes an event: it clears `id` and `hash`.
-label_events = Table(
-    "label_events",
-    metadata,
-    _task(),
+# The record. `service/data/record.py` says what the columns of these four tables mean.
+row_sets = _of_task(
+    "row_sets",
     Column("number", Integer, primary_key=True),
-    Column("origin", Integer, nullable=False),  # the first event of those that correct each other
+    Column("kind", String(16), nullable=False),
+)
+
+rows = _of_task(
+    "rows",
+    Column("number", Integer, primary_key=True),
+    Column("row_set", Integer, nullable=False),
+    Column("origin", Integer),  # null where it is the row's own number
+    Column("rank", BigInteger, nullable=False),
+    # Erasure clears these five, and sets the fingerprint.
     Column("id", Text),
-    Column("hash", String(32)),
-    Column("labels", Json, nullable=False),
-    Column("random", Boolean, nullable=False),  # the row came by chance, not by someone's choice
+    Column("normalised_hash", String(32)),
+    Column("fields", Json),
+    Column("cells", Json),
+    Column("words", Text),  # for searching a pool: databases fold case differently
+    Column("fingerprint", BigInteger),
+    Index("rows_by_id", "task", "row_set", "id", unique=True),
+    Index("rows_by_rank", "task", "row_set", "rank"),
+)
+
+labels = _of_task(
+    "labels",
+    Column("row", Integer, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("row_set", Integer, nullable=False),
+    Column("action", String(16), nullable=False),
+    Column("categories", Json, nullable=False),
+    Column("labeller", Text, nullable=False),
+    Column("key_id", String(32)),
+    Column("by_model", Boolean, nullable=False),
+    Column("blind", Boolean, nullable=False),
+    Column("retracts", Integer),
+    Column("created_at", UtcDateTime, nullable=False),
+    Index("labels_by_set", "task", "row_set"),
+)
+
+draws = _of_task(
+    "draws",
+    Column("number", Integer, primary_key=True),
+    Column("row_set", Integer, nullable=False),
+    Column("rows", Json, nullable=False),
+    Column("reach", BigInteger, nullable=False),
+    Column("labeller", Text, nullable=False),
     Column("created_at", UtcDateTime, nullable=False),
 )
 
-readings = Table(
+# Who has been served a row. It holds no label, so releasing one can undo nothing.
+holds = _of_task(
+    "holds",
+    Column("row", Integer, primary_key=True),
+    Column("labeller", Text, nullable=False),
+    Column("since", UtcDateTime, nullable=False),
+)
+
+readings = _of_task(
     "readings",
-    metadata,
-    _task(),
     Column("plan", String(32), primary_key=True),  # shared by versions that read alike
-    Column("hash", String(32), primary_key=True),
+    Column("exact_hash", String(32), primary_key=True),
     Column("numbers", LargeBinary, nullable=False),
 )
 
-versions = Table(
+versions = _of_task(
     "versions",
-    metadata,
-    _task(),
     Column("number", Integer, primary_key=True),
     Column("parent", Integer),
     Column("created_at", UtcDateTime, nullable=False),
@@ -98,90 +132,61 @@ versions = Table(
     Column("settings", Json, nullable=False),
     Column("summary", Json, nullable=False),
     Column("document", Text),  # null once a row that its prompt shows has been erased
-    Column("evidence", Text),  # outcomes of its scored rows, which outlast any erasure
-    Column("members", Json),  # its label events, and the part that each plays
     Column("plan", String(32)),
-    Column("sample", Integer),  # the first version whose estimate rested on the same sample
+    Column("scope", Json),
+    Column("row_use", Json),
+    Column("estimate", Text),  # the outcomes of its scored rows, which outlast any erasure
+    Column("unscored", Text),  # the same for the other rows that it learned from
 )
 
 # What a version's student is made of: numbers for each row that it learned from, and no text.
-student_rows = Table(
+student_rows = _of_task(
     "student_rows",
-    metadata,
-    _task(),
     Column("version", Integer, primary_key=True),
     Column("number", Integer, primary_key=True),
     Column("id", Text, nullable=False),
-    Column("digest", String(32), nullable=False),
-    Column("numbers", LargeBinary, nullable=False),
+    Column("normalised_hash", String(32), nullable=False),
+    Column("numbers", LargeBinary, nullable=False),  # empty for a further id of a text
 )
 
-# They outlast their version, so that deleting it does not hide a drift.
-evaluations = Table(
-    "evaluations",
-    metadata,
-    _task(),
+# Each time that a promise could be tested: a fit on a new sample, or a test on fresh rows. They
+# outlast their version, so that deleting it hides nothing.
+looks = _of_task(
+    "looks",
     Column("number", Integer, primary_key=True),
     Column("version", Integer, nullable=False),
-    Column("sample", Integer, nullable=False),
     Column("created_at", UtcDateTime, nullable=False),
-    Column("fell", Boolean, nullable=False),  # clearly below the version's estimate
-    Column("evidence", Text, nullable=False),
+    Column("sample", LargeBinary),  # a fit's fingerprints
+    Column("outcomes", Text),  # a test's
+    Column("task_wide", Boolean, nullable=False),
+    Column("drifted", Boolean, nullable=False),
 )
 
-# Every change to a pool's rows or answers locks this row first.
-pools = Table(
+activations = _of_task(
+    "activations",
+    Column("number", Integer, primary_key=True),
+    Column("version", Integer, nullable=False),
+)
+
+pools = _of_task(
     "pools",
-    metadata,
-    _task(),
+    Column("row_set", Integer, nullable=False),
     Column("fields", Json, nullable=False),  # the names of those that its rows have
     Column("columns", Json, nullable=False),  # the user's own, in order
-    # These two wait for the next fit, which hands them to its version.
+    # These wait for the next fit. They were last changed at `settings_number`.
     Column("settings", Json, nullable=False),
-    Column("demonstrations", Json),
+    Column("demonstrations", Integer),  # a row set
+    Column("settings_number", Integer, nullable=False),
     Column("size", Integer, nullable=False),
-    Column("last_number", Integer, nullable=False),
     Column("changes", Integer, nullable=False),  # counts answers and their undoing
-    Column("looks", Json, nullable=False),  # how many rows each fit has scored
-    Column("hunted", Text),  # the queue's last `positive_label`
-)
-
-pool_rows = Table(
-    "pool_rows",
-    metadata,
-    _task(),
-    Column("number", Integer, primary_key=True),
-    Column("id", Text, nullable=False),
-    Column("digest", String(32), nullable=False),
-    Column("rank", BigInteger, nullable=False),  # its place in the random order
-    Column("fields", Json, nullable=False),
-    Column("cells", Json),  # by column; null where they are just the fields
-    Column("words", Text, nullable=False),  # for searching: databases fold case differently
-    Index("pool_rows_by_id", "task", "id", unique=True),
-    Index("pool_rows_by_rank", "task", "rank"),
-)
-
-# For the rows that have been served or answered.
-pool_marks = Table(
-    "pool_marks",
-    metadata,
-    _task(),
-    Column("number", Integer, primary_key=True),
-    Column("drawn", Boolean, nullable=False),  # its turn in the random order came before its answer
-    Column("served_at", UtcDateTime),
-    Column("labels", Json),
-    Column("skipped", Boolean, nullable=False),
-    Column("change", Integer),  # the pool's count at its first answer. It outlasts an undo
-    Column("answered_at", UtcDateTime),
+    Column("hunts", Json, nullable=False),  # by labeller, the last `positive_label`
 )
 
 # What the queue has learned. All of it can be worked out again, so it is not exported.
-pool_learners = Table(
+pool_learners = _of_task(
     "pool_learners",
-    metadata,
-    _task(),
     Column("typical", Json),
-    Column("memory", Text),  # how rows are read. It shows the demonstrations' text
+    Column("saved_prompt", Text),  # it shows the demonstrations' text
     Column("plan", String(32)),
     Column("shortlist", Text),
     Column("learned", Json),  # the state of the task that the shortlist answers to
@@ -202,7 +207,7 @@ jobs = Table(
     Column("done", Integer, nullable=False),
     Column("total", Integer, nullable=False),
     Column("idempotency_key", String(255), unique=True),
-    Column("request_digest", String(64)),
+    Column("request_digest", String(64)),  # null where it is not known
     Column("request", Json),  # dropped when the job ends
     Column("waits_out_outages", Boolean, nullable=False),
     Column("result", Json),

@@ -1,51 +1,51 @@
 """A task's own row, which every change to the task locks first."""
 
+import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Engine, delete, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Engine, delete, exists, select
 
 from service.errors import Conflict, NotFound
+from service.store import tables
 from service.store.database import scrub, upsert
-from service.store.tables import (
-    evaluations,
-    jobs,
-    label_events,
-    pool_learners,
-    pool_marks,
-    pool_rows,
-    pools,
-    readings,
-    rows,
-    student_rows,
-    tasks,
-    versions,
-)
+from service.store.tables import pools, tasks, versions
 
 # What a task consists of, and takes along when it is exported.
 TASK_TABLES = (
-    pools,
-    pool_rows,
-    pool_marks,
-    rows,
-    label_events,
-    readings,
-    versions,
-    student_rows,
-    evaluations,
+    tables.row_sets,
+    tables.pools,
+    tables.rows,
+    tables.labels,
+    tables.draws,
+    tables.readings,
+    tables.versions,
+    tables.student_rows,
+    tables.looks,
+    tables.activations,
 )
-EXISTS: ColumnElement[bool] = exists().where(versions.c.task == tasks.c.name) | exists().where(
-    pools.c.task == tasks.c.name
-)
+HAS_VERSION = exists().where(versions.c.task == tasks.c.name)
+EXISTS: ColumnElement[bool] = HAS_VERSION | exists().where(pools.c.task == tasks.c.name)
 
 
 @dataclass(frozen=True)
 class TaskState:
+    name: str
+    last_version: int
     active_version: int | None
     revision: int
     rows_revision: int
     deletions: int
+    last_number: int
+    secret: str
+
+    def last_numbers(self, count: int) -> range:
+        """The numbers that `take_numbers` has just taken."""
+        return range(self.last_number - count + 1, self.last_number + 1)
+
+
+STATE = tasks.c[tuple(each.name for each in fields(TaskState))]
 
 
 def unknown_task(task: str) -> NotFound:
@@ -60,28 +60,39 @@ def task_deleted(task: str) -> Conflict:
 
 
 def create_task(connection: Connection, task: str) -> None:
-    """Unless its name has been used before."""
-    new = upsert(connection.engine, tasks).values(name=task, last_version=0, revision=0)
-    connection.execute(new.on_conflict_do_nothing())
+    """Add the task's row, unless its name has been used before."""
+    values = {"name": task, "last_version": 0, "revision": 0, "secret": secrets.token_hex(16)}
+    connection.execute(upsert(connection.engine, tasks).values(values).on_conflict_do_nothing())
 
 
-def touch_task(connection: Connection, task: str, **changes: Any) -> Any:
-    """Raise the revision, and return the task's row. That locks it, so do this first."""
-    statement = tasks.update().where(tasks.c.name == task)
-    statement = statement.values(revision=tasks.c.revision + 1, **changes)
-    if (row := connection.execute(statement.returning(tasks)).first()) is None:
+def _update(connection: Connection, task: str, **changes: Any) -> TaskState:
+    statement = tasks.update().where(tasks.c.name == task).values(changes).returning(*STATE)
+    row = connection.execute(statement).first()
+    if row is None:
         raise unknown_task(task)
-    return row
+    return TaskState(*row)
 
 
-def change_rows(connection: Connection, task: str, **changes: Any) -> Any:
-    """`touch_task`, for a change that a fit in progress must not write over."""
+def take_numbers(connection: Connection, task: str, count: int) -> TaskState:
+    """Lock the task, and take that many numbers for new entries."""
+    return _update(connection, task, last_number=tasks.c.last_number + count)
+
+
+def touch_task(connection: Connection, task: str, **changes: Any) -> TaskState:
+    """Lock the task for a change that every replica's cache must see."""
+    return _update(connection, task, revision=tasks.c.revision + 1, **changes)
+
+
+def change_rows(connection: Connection, task: str, **changes: Any) -> TaskState:
+    """`touch_task`, for a change that makes a fit in progress start again."""
     return touch_task(connection, task, rows_revision=tasks.c.rows_revision + 1, **changes)
 
 
-def next_number(connection: Connection, number: Column[Any], task: str) -> int:
-    last = select(func.max(number)).where(number.table.c.task == task)
-    return int(connection.scalar(last) or 0) + 1
+def task_state(connection: Connection, task: str) -> TaskState:
+    row = connection.execute(select(*STATE).where(tasks.c.name == task, EXISTS)).first()
+    if row is None:
+        raise unknown_task(task)
+    return TaskState(*row)
 
 
 class TaskStore:
@@ -89,12 +100,14 @@ class TaskStore:
         self._engine = engine
 
     def state(self, task: str) -> TaskState:
-        query = select(*tasks.c["active_version", "revision", "rows_revision", "deletions"])
         with self._engine.connect() as connection:
-            row = connection.execute(query.where(tasks.c.name == task, EXISTS)).first()
-        if row is None:
-            raise unknown_task(task)
-        return TaskState(*row)
+            return task_state(connection, task)
+
+    def reserve(self, task: str, count: int) -> TaskState:
+        """Take numbers for entries that are appended later. The task need not exist yet."""
+        with self._engine.begin() as connection:
+            create_task(connection, task)
+            return take_numbers(connection, task, count)
 
     def deletions(self, task: str) -> int:
         with self._engine.connect() as connection:
@@ -108,12 +121,14 @@ class TaskStore:
             return connection.scalars(query.order_by(tasks.c.name).limit(limit)).all()
 
     def delete(self, task: str, *, being_made: bool = False) -> None:
-        """Everything but its name. `being_made` says that its first version is on the way."""
+        """Delete everything but its name. `being_made` says that its first rows are on the way."""
+        fresh = {"active_version": None, "secret": secrets.token_hex(16)}
         with self._engine.begin() as connection:
             create_task(connection, task)
-            change_rows(connection, task, active_version=None, deletions=tasks.c.deletions + 1)
-            tables = (*TASK_TABLES, pool_learners, jobs)
-            statements = (delete(each).where(each.c.task == task) for each in tables)
-            if not sum(connection.execute(each).rowcount for each in statements) and not being_made:
+            change_rows(connection, task, deletions=tasks.c.deletions + 1, **fresh)
+            deleted = 0
+            for table in (*TASK_TABLES, tables.holds, tables.pool_learners, tables.jobs):
+                deleted += connection.execute(delete(table).where(table.c.task == task)).rowcount
+            if not deleted and not being_made:
                 raise unknown_task(task)
         scrub(self._engine)

@@ -5,11 +5,14 @@ import asyncio
 from linc.schemas.common import Page
 from linc.schemas.tasks import StoredExample
 from service.context import Context
-from service.reading.rows import as_sent, hash_of
-from service.store.erasure import erase
-from service.store.members import Members, Role
+from service.data.record import Scope
+from service.data.teaching import teaching
+from service.evidence.outcomes import Outcomes
+from service.reading.rows import as_sent
+from service.store import erasure
+from service.store.tasks import TaskState
+from service.store.versions import RowUse
 from service.versions.cache import active_version
-from service.versions.history import member_rows
 
 
 async def list_examples(
@@ -17,46 +20,49 @@ async def list_examples(
 ) -> Page[StoredExample]:
     state = await context.cache.state(task)
     number = number or active_version(task, state)
-    return await asyncio.to_thread(_page, context, task, number, cursor, limit)
+    return await asyncio.to_thread(_page, context, state, number, cursor, limit)
 
 
-def _page(context: Context, task: str, number: int, cursor: int, limit: int) -> Page[StoredExample]:
-    record = context.versions.get(task, number, "members", "summary")
-    members, multi_label = Members(**record["members"]), record["summary"].get("multi_label", False)
-    events = context.rows.events(
-        task, members.having(Role.CURRENT | Role.SAMPLED), with_fields=False
-    )
-    sampled = {events[event]["id"] for event in members.having(Role.SAMPLED)}
-    later = [
-        (place, event)
-        for place, event in enumerate(members.having(Role.CURRENT))
-        if place > cursor and events[event]["hash"]
-    ]
+def _page(
+    context: Context, task: TaskState, number: int, cursor: int, limit: int
+) -> Page[StoredExample]:
+    """The cursor is the last example's origin, so an erasure between two pages skips no row."""
+    stored = context.versions.get(task.name, number, "scope", "row_use", "summary", "estimate")
+    use, summary = RowUse(**stored["row_use"]), stored["summary"]
+    snapshot = context.record.snapshot(task, Scope(**stored["scope"]))
+    sampled = list(use.left_out)
+    if stored["estimate"]:
+        sampled += Outcomes.load(stored["estimate"]).facts["number"].tolist()
+    sampled_origins = {snapshot.rows[each].origin for each in sampled}
+    sampled_texts = {(snapshot.rows[each].id, snapshot.rows[each].fingerprint) for each in sampled}
+
+    examples = sorted(teaching(snapshot), key=lambda row: row.origin)
+    later = [row for row in examples if row.origin > cursor]
+    texts = context.record.rows(task, (row.number for row in later[:limit]))
     items = [
         StoredExample(
             id=row.id,
-            label=as_sent(row.labels, multi_label),
-            demonstration=row.event in members.shown,
-            representative=row.id in sampled,
-            **row.fields,
+            label=as_sent(row.labels, summary["multi_label"]),
+            labelled_by="model" if row.by_model else "person",
+            demonstration=row.number in use.shown,
+            representative=row.origin in sampled_origins
+            or (row.id, row.fingerprint) in sampled_texts,
+            **{name: texts[row.number].fields[name] for name in summary["fields"]},
         )
-        for row in member_rows(context.rows, task, members, (event for _, event in later[:limit]))
-        if not row.erased
+        for row in later[:limit]
+        if row.number in texts
     ]
-    return Page(items=items, next=str(later[limit - 1][0]) if len(later) > limit else None)
+    return Page(items=items, next=str(later[limit - 1].origin) if len(later) > limit else None)
 
 
 async def erase_example(
-    context: Context,
-    task: str,
-    example_id: str,
-    version: int | None,
-    *,
-    force: bool,
-    of_pool: bool = False,
+    context: Context, task: str, name: str, version: int | None, *, force: bool
 ) -> None:
     await context.cache.state(task)
-    await asyncio.to_thread(
-        erase, context.engine, task, example_id, version, hash_of, force=force, of_pool=of_pool
-    )
+    await asyncio.to_thread(erasure.erase_example, context.engine, task, name, version, force)
+    context.cache.forget(task)
+
+
+async def erase_pool_row(context: Context, task: str, name: str, *, force: bool) -> None:
+    await asyncio.to_thread(erasure.erase_pool_row, context.engine, task, name, force)
     context.cache.forget(task)

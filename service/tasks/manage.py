@@ -10,16 +10,13 @@ from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from calibrators.metrics import calibration_error
 from linc.schemas.calibration import Calibration
 from linc.schemas.common import Page
-from linc.schemas.tasks import Comparison, Feature, Parameters, Task, VersionSummary
+from linc.schemas.tasks import Change, Comparison, Feature, Parameters, Task, VersionSummary
 from service.context import Context
-from service.evidence.choice import choose_evidence, standing_of
-from service.evidence.comparison import Scored, changes, difference
+from service.evidence.choice import choose_evidence
+from service.evidence.comparison import difference, labels_in, shared_rows
 from service.evidence.notices import drift_warnings
-from service.evidence.verdict import recorded_metrics, verdict_on
-from service.store.members import Members, Role
 from service.store.tasks import unknown_task
 from service.versions.cache import CachedVersion
-from service.versions.history import member_rows
 
 
 async def list_tasks(
@@ -48,7 +45,7 @@ async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
         )
         task.active_version = row["active_version"]
         summary = row["summary"]
-        if row["ever_fell"]:
+        if row["ever_drifted"]:
             summary |= await asyncio.to_thread(_after_drift, context, row["task"], row["number"])
         task.versions.append(
             VersionSummary(
@@ -61,13 +58,30 @@ async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
                 **summary,
             )
         )
+    for name, activated in (await asyncio.to_thread(context.versions.activations, names)).items():
+        if name in found:
+            found[name].previous_version = _previous_version(found[name], activated)
     return [found[name] for name in names if name in found]
 
 
+def _previous_version(task: Task, activated: Sequence[int]) -> int | None:
+    """The last version that served before the active one. Each rollback goes one further back."""
+    can_serve = {each.version for each in task.versions if not each.erased or each.active}
+    served: list[int] = []
+    for version in activated:
+        if version in served:
+            del served[served.index(version) :]
+        if version in can_serve:
+            served.append(version)
+    return served[-2] if len(served) > 1 else None
+
+
 def _after_drift(context: Context, task: str, number: int) -> dict[str, Any]:
-    if not (fall := choose_evidence(context.cache.history(task, number)).fall):
+    """The figures that replace those of a version's summary while a drift stands."""
+    drift = choose_evidence(context.cache.history(task, number)).drift
+    if drift is None:
         return {}
-    fresh = fall.outcomes.evidence
+    fresh = drift.outcomes.evidence
     ece = calibration_error(fresh.confidence, 1.0 * fresh.correct)
     return {"drifted": True, "accuracy": fresh.accuracy, "ece": ece, "examples": len(fresh)}
 
@@ -78,15 +92,15 @@ async def get_version(context: Context, task: str, number: int) -> Calibration:
 
 def described(cached: CachedVersion) -> Calibration:
     details = cached.version.details
-    warnings = [*drift_warnings(standing_of(cached)), *details.warnings]
+    warnings = [*drift_warnings(cached.assessment.evidence().drift), *details.warnings]
     return Calibration(
         task=cached.task,
         version=cached.number,
         parent=cached.parent,
         active=cached.state.active_version == cached.number,
         created_at=cached.created_at,
-        verdict=verdict_on(cached),
-        **dict(details) | {"metrics": recorded_metrics(cached), "warnings": warnings},
+        verdict=cached.assessment.verdict(),
+        **dict(details) | {"warnings": warnings},
     )
 
 
@@ -100,7 +114,7 @@ async def get_parameters(context: Context, task: str, number: int) -> Parameters
         tokens = version.plan.probes
         names = [f"token_id:{token}" if isinstance(token, int) else token for token in tokens]
         features = [Feature(kind="probe", name=name) for name in names]
-        embedded = version.fingerprint.embedding.shape[1] * ("embedding" in version.kinds)
+        embedded = version.fingerprint.embedding.shape[1] if "embedding" in version.kinds else 0
         for kind, width in (
             ("embedding", embedded),
             ("ngram", A.shape[1] - len(tokens) - embedded),
@@ -122,7 +136,7 @@ async def activate(context: Context, task: str, number: int) -> Task:
 
 
 async def delete_task(context: Context, task: str) -> None:
-    await asyncio.to_thread(context.tasks.delete, task, being_made=task in context.calibrating)
+    await asyncio.to_thread(context.tasks.delete, task, being_made=task in context.being_made)
     context.cache.forget(task)
 
 
@@ -133,14 +147,27 @@ async def delete_version(context: Context, task: str, number: int) -> None:
 
 
 async def compare(context: Context, task: str, first: int, second: int) -> Comparison:
-    def scored(number: int) -> Scored:
-        members = Members(**context.versions.get(task, number, "members")["members"])
-        rows = member_rows(context.rows, task, members, members.having(Role.SCORED))
-        return Scored(rows, context.cache.history(task, number).estimate)
+    """What the second version fixes and breaks. The broken rows are listed first."""
+    state = await context.cache.state(task)
 
     def work() -> Comparison:
-        before, after = scored(first), scored(second)
-        return Comparison(**dict(difference(before, after)), changes=changes(before, after))
+        before, after = (context.cache.history(task, n).estimate for n in (first, second))
+        comparison = Comparison(**dict(difference(before, after)), changes=[])
+        if not (before and after):
+            return comparison
+        changed = [each for each in shared_rows(before, after) if each.fixed or each.broken]
+        numbers = after.facts["number"].tolist()
+        rows = context.record.rows(state, (numbers[each.after] for each in changed))
+        for each in sorted(changed, key=lambda each: each.fixed):
+            if row := rows.get(numbers[each.after]):
+                change = {
+                    "id": row.id,
+                    "label": labels_in(after, after.evidence.truth[each.after]),
+                    "before": labels_in(before, before.evidence.chosen[each.before]),
+                    "after": labels_in(after, after.evidence.chosen[each.after]),
+                    "fixed": each.fixed,
+                }
+                comparison.changes.append(Change.model_validate(row.fields | change))
+        return comparison
 
-    await context.cache.state(task)
     return await asyncio.to_thread(work)

@@ -1,22 +1,21 @@
 """Versions ready to serve, kept in memory."""
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, TTLCache
 
+from service.data.record import Scope
 from service.errors import Conflict, Gone
-from service.store.evaluations import EvaluationStore
-from service.store.members import Members
+from service.evidence.assessment import Assessment
+from service.evidence.choice import FreshTest, History
+from service.evidence.outcomes import Outcomes
+from service.store.looks import LookStore
 from service.store.tasks import TaskState, TaskStore
-from service.store.versions import VersionStore
+from service.store.versions import RowUse, VersionStore
 from service.versions.document import Version
-from service.versions.history import History, PastEvaluation
-from service.versions.outcomes import Outcomes
 
 # How long a replica may go without noticing a change made on another.
 STATE_SECONDS = 1.0
@@ -30,26 +29,24 @@ class CachedVersion:
     parent: int | None
     created_at: datetime
     version: Version
-    members: Members
+    scope: Scope
+    row_use: RowUse
     plan_key: str
-    sample: int
     size: int
-    # These follow the task, and the rest never changes.
-    history: History
+    # These three follow the task. All above never changes.
     state: TaskState
-    derived: dict[str, Any] = field(default_factory=dict)  # from `history`
+    assessment: Assessment
+    student_rows: int | None = None  # once they have been counted
     checked_at: float = -np.inf
     embedder_checked_at: float = -np.inf
     checking: asyncio.Task[None] | None = None
 
 
 class VersionCache:
-    def __init__(
-        self, tasks: TaskStore, versions: VersionStore, evaluations: EvaluationStore
-    ) -> None:
+    def __init__(self, tasks: TaskStore, versions: VersionStore, looks: LookStore) -> None:
         self._tasks = tasks
         self._versions = versions
-        self._evaluations = evaluations
+        self._looks = looks
         self._states: TTLCache[str, TaskState] = TTLCache(10_000, STATE_SECONDS)
         self._changes = 0
         self._cached: LRUCache[tuple[str, int], CachedVersion] = LRUCache(
@@ -86,52 +83,60 @@ class VersionCache:
                 self._cached.pop((task, number), None)
                 raise
             if known.state.revision < state.revision:
-                known.history, known.state, known.derived = history, state, {}
+                known.state, known.student_rows = state, None
+                known.assessment = Assessment(known.version.details, history)
         return known
 
     def history(self, task: str, number: int) -> History:
-        """Blocks. It needs no document, so it serves for an erased version too."""
-        return self._history_in(
-            task, number, self._versions.get(task, number, "evidence", "sample")
-        )
+        """Read a version's history. It needs no document, so it serves for an erased one too."""
+        row = self._versions.get(task, number, "summary", "scope", "estimate")
+        estimate = Outcomes.load(row["estimate"]) if row["estimate"] else None
+        labels = sorted(row["summary"]["labels"])
+        return self._with_tests(task, History(number, labels, Scope(**row["scope"]), estimate, []))
 
-    def _history_in(self, task: str, number: int, row: Mapping[Any, Any]) -> History:
-        estimate = Outcomes.load(row["evidence"]) if row["evidence"] else None
-        return self._history(task, number, row["sample"], estimate)
-
-    def _history(self, task: str, number: int, sample: int, estimate: Outcomes | None) -> History:
-        evaluations = [
-            PastEvaluation(
-                row["version"], row["created_at"], row["fell"], Outcomes.load(row["evidence"])
+    def tests(self, task: str, *, after: int = 0, limit: int | None = None) -> list[FreshTest]:
+        return [
+            FreshTest(
+                row["number"],
+                row["version"],
+                row["task_wide"],
+                row["drifted"],
+                Outcomes.load(row["outcomes"]),
             )
-            for row in self._evaluations.bearing_on(task, number, sample)
+            for row in self._looks.tests(task, after=after, limit=limit)
         ]
-        return History(number, estimate, evaluations)
+
+    def _with_tests(self, task: str, history: History) -> History:
+        """A test from before any of the sample arrived says nothing of it."""
+        first_arrival = history.estimate.facts["arrived"].min() if history.estimate else 1
+        return replace(history, tests=self.tests(task, after=int(first_arrival) - 1))
 
     def _refresh(self, known: CachedVersion) -> History:
         if self._versions.get(known.task, known.number)["erased"]:
             raise _erased(known.task, known.number)
-        return self._history(known.task, known.number, known.sample, known.history.estimate)
+        return self._with_tests(known.task, known.assessment.history)
 
     def _fetch(self, task: str, number: int, state: TaskState) -> CachedVersion:
-        columns = ("parent", "created_at", "document", "members", "plan", "sample", "evidence")
+        columns = ("parent", "created_at", "document", "row_use", "plan")
         row = self._versions.get(task, number, *columns)
         if row["erased"]:
             raise _erased(task, number)
-        history = self._history_in(task, number, row)
-        estimate = history.estimate
+        version, history = Version.model_validate_json(row["document"]), self.history(task, number)
+        size = 3 * len(row["document"])
+        if history.estimate:
+            size += history.estimate.evidence.probabilities.nbytes
         return CachedVersion(
-            task,
-            number,
-            row["parent"],
-            row["created_at"],
-            Version.model_validate_json(row["document"]),
-            Members(**row["members"]),
-            row["plan"],
-            row["sample"],
-            3 * len(row["document"]) + (estimate.evidence.probabilities.nbytes if estimate else 0),
-            history,
-            state,
+            task=task,
+            number=number,
+            parent=row["parent"],
+            created_at=row["created_at"],
+            version=version,
+            scope=history.scope,
+            row_use=RowUse(**row["row_use"]),
+            plan_key=row["plan"],
+            size=size,
+            state=state,
+            assessment=Assessment(version.details, history),
         )
 
 

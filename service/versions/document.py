@@ -1,4 +1,4 @@
-"""A version's immutable part, as plain JSON. Format 1 differs only where it says so."""
+"""A version's immutable part, as plain JSON."""
 
 from functools import cached_property
 from typing import Annotated, Literal
@@ -6,28 +6,20 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, PositiveFloat
 
 from calibrators.classifier import Classifier
-from calibrators.readings import FeatureKind, Readings
+from calibrators.readings import FeatureKind
 from calibrators.students.student import StageThresholds
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.prediction import AnswerWith
 from service.reading.arrays import Array
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 
+StageName = Literal["student", "model"]
+
 
 class StoredNovelty(BaseModel):
     centre: Array
     least_similarity: float
-    by_label: bool = False  # else the similarity is to the nearest example alone
-    landmarks: Array | None = None  # format 1; now they come from the task's readings
-
-
-class LabelReadings(BaseModel):
-    labels: Array
-    probes: Array
-    embedding: Array
-
-    def readings(self) -> Readings:
-        return Readings(self.labels, self.probes, self.embedding)
+    by_label: bool  # else the similarity is to the nearest example alone
 
 
 class StoredStudent(BaseModel):
@@ -47,7 +39,6 @@ class StoredStudent(BaseModel):
 class Version(BaseModel):
     """Its arrays follow the labels in sorted order, whatever order they were declared in."""
 
-    format: Literal[1, 2] = 2
     details: VersionDetails
     plan: ReadingPlan  # as the examples were read
     fingerprint: ReferenceAnswers
@@ -56,8 +47,6 @@ class Version(BaseModel):
     b: Array
     whole_set: tuple[float, ...] | None = None
     novelty: StoredNovelty | None
-    label_names: LabelReadings | None = None  # format 1; now among the task's readings
-    row_count: int  # before any was erased
     student: StoredStudent | None = None
 
     @property
@@ -68,11 +57,19 @@ class Version(BaseModel):
     def multi_label(self) -> bool:
         return self.plan.prompt.multi_label
 
-    def cost(self, way: AnswerWith) -> float:
+    def stages(self, answer_with: AnswerWith) -> tuple[StageName, ...]:
+        """Who is asked about a row, in turn. The last of them answers whatever is left."""
+        if answer_with == "student":
+            return ("student",)
+        if answer_with == "auto" and self.student and self.student.share:
+            return ("student", "model")
+        return ("model",)
+
+    def cost(self, answer_with: AnswerWith) -> float:
         """Of a row that is answered in this way, where the model's pass costs 1."""
-        if self.student is None or way == "model":
+        if self.student is None or answer_with == "model":
             return 1.0
-        return self.student.cost_alone if way == "student" else self.student.cost
+        return self.student.cost_alone if answer_with == "student" else self.student.cost
 
     @cached_property
     def classifier(self) -> Classifier:

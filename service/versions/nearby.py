@@ -1,7 +1,7 @@
 """Where a version's examples lie: to tell unfamiliar text, and to show the nearest of them."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,16 @@ from cachetools import LRUCache
 from calibrators.arrays import Flags, Floats
 from calibrators.novelty import Likeness, NearestExample, NearestLabel, Novelty, directions
 from calibrators.readings import Readings, concatenate
+from service.data.record import Row
+from service.data.texts import exact_hash
 from service.reading.reader import Reader
 from service.reading.rows import as_sent, truth_matrix
 from service.reading.stored import unpack
-from service.store.members import Role
-from service.store.rows import RowStore
+from service.store.readings import ReadingStore
+from service.store.record import RecordStore
 from service.versions.cache import CachedVersion
 from service.versions.document import StoredNovelty
-from service.versions.history import member_rows
+from service.versions.examples import examples_of
 
 CACHED_BYTES = 64 * 1024 * 1024  # for each of the two caches
 ROWS_PER_PRODUCT = 500
@@ -25,7 +27,7 @@ ROWS_PER_PRODUCT = 500
 
 @dataclass(frozen=True)
 class _Places:
-    events: list[int]
+    examples: list[Row]  # without their text, which is read afresh each time
     centre: Floats
     directions: Floats
 
@@ -37,8 +39,9 @@ class _Places:
 class Nearby:
     """Built from the task's readings, so that versions need no copy and erasure reaches it."""
 
-    def __init__(self, store: RowStore) -> None:
-        self._store = store
+    def __init__(self, record: RecordStore, readings: ReadingStore) -> None:
+        self._record = record
+        self._readings = readings
         self._places: LRUCache[tuple[Any, ...], _Places] = LRUCache(CACHED_BYTES, _size)
         self._likenesses: LRUCache[tuple[Any, ...], Likeness] = LRUCache(CACHED_BYTES, _size)
 
@@ -46,82 +49,76 @@ class Nearby:
         stored = cached.version.novelty
         if stored is None:
             return None
-        if (likeness := self._likenesses.get(key := _key(cached))) is None:
+        key = _key(cached)
+        likeness = self._likenesses.get(key)
+        if likeness is None:
             likeness = self._likenesses[key] = await asyncio.to_thread(
                 self._likeness, cached, stored
             )
         return Novelty(likeness, stored.least_similarity)
 
     def _likeness(self, cached: CachedVersion, stored: StoredNovelty) -> Likeness:
-        if stored.landmarks is not None:
-            return NearestExample(stored.centre, stored.landmarks)
-        events, rows, _ = self._stored(cached, Role.LANDMARK)
+        numbers = set(cached.row_use.landmarks)
+        landmarks = [row for row in examples_of(self._record, cached) if row.number in numbers]
+        landmarks, read, _ = self._with_readings(cached, landmarks)
         if not stored.by_label:
-            return NearestExample(stored.centre, directions(rows, stored.centre))
-        examples = member_rows(self._store, cached.task, cached.members, events)
-        return NearestLabel.of(rows, truth_matrix(examples, cached.version.labels), stored.centre)
+            return NearestExample(stored.centre, directions(read, stored.centre))
+        return NearestLabel.of(read, truth_matrix(landmarks, cached.version.labels), stored.centre)
 
     async def neighbours(
         self, cached: CachedVersion, reader: Reader, rows: Readings, count: int
     ) -> list[list[dict[str, Any]]]:
-        """For each row, the nearest examples first. Their text is read afresh, never cached."""
-        places = await self._find(cached, reader)
+        """For each row, the `count` nearest examples, the nearest first."""
+        key = _key(cached)
+        places = self._places.get(key)
+        if places is None:
+            places = self._places[key] = await self._place_examples(cached, reader)
         return await asyncio.to_thread(self._nearest, cached, places, rows, count)
 
     def _nearest(
         self, cached: CachedVersion, places: _Places, rows: Readings, count: int
     ) -> list[list[dict[str, Any]]]:
-        found: list[list[tuple[int, float]]] = []
+        found: list[list[tuple[Row, float]]] = []
         for start in range(0, len(rows), ROWS_PER_PRODUCT):
             part = directions(rows[start : start + ROWS_PER_PRODUCT], places.centre)
             for cosines in part @ places.directions.T / (1 + rows.has_embedding):
                 nearest = np.argsort(-cosines, kind="stable")[:count]
-                found.append([(places.events[i], min(float(cosines[i]), 1.0)) for i in nearest])
-        wanted = {event for each in found for event, _ in each}
-        version = cached.version
-        examples = {
-            row.event: version.plan.part_of(row.fields)
-            | {"id": row.id, "label": as_sent(row.labels, version.multi_label)}
-            for row in member_rows(self._store, cached.task, cached.members, wanted)
-            if not row.erased
-        }
-        return [
-            [
-                examples[event] | {"similarity": cosine}
-                for event, cosine in each
-                if event in examples
-            ]
-            for each in found
-        ]
+                found.append([(places.examples[i], min(float(cosines[i]), 1.0)) for i in nearest])
+        texts = self._record.rows(cached.state, {row.number for each in found for row, _ in each})
+        plan = cached.version.plan
 
-    async def _find(self, cached: CachedVersion, reader: Reader) -> _Places:
-        if (places := self._places.get(key := _key(cached))) is None:
-            events, rows, unread = await asyncio.to_thread(self._stored, cached, Role.CURRENT)
-            if unread:  # the demonstrations, which no fit has read
-                shown = await asyncio.to_thread(
-                    member_rows, self._store, cached.task, cached.members, unread
-                )
-                shown = [row for row in shown if not row.erased]
-                plan = cached.version.plan.changed(reads_ngrams=False)
-                read = await reader.read(plan, [row.fields for row in shown])
-                events += [shown[index].event or 0 for index in np.flatnonzero(~read.failed)]
-                rows = concatenate([rows, read.rows[~read.failed]])
-            novelty = cached.version.novelty
-            centre = novelty.centre if novelty else rows.features("probe").sum(0) / (len(rows) or 1)
-            places = self._places[key] = _Places(events, centre, directions(rows, centre))
-        return places
+        def shown(row: Row, similarity: float) -> dict[str, Any]:
+            fields = {name: texts[row.number].fields[name] for name in plan.prompt.template.fields}
+            label = as_sent(row.labels, cached.version.multi_label)
+            return plan.part_of(fields) | {"id": row.id, "label": label, "similarity": similarity}
 
-    def _stored(self, cached: CachedVersion, role: Role) -> tuple[list[int], Readings, list[int]]:
-        """The events that have readings, those readings, and the events that have none."""
-        found = self._store.events(cached.task, cached.members.having(role), with_fields=False)
-        hashes = {
-            number: found[number]["hash"] for number in sorted(found) if found[number]["hash"]
-        }
-        packed = self._store.readings(cached.task, cached.plan_key, set(hashes.values()))
-        read = [number for number, hash in hashes.items() if hash in packed]
-        version = cached.version
-        rows = unpack(version.plan, version.fingerprint, [packed[hashes[n]] for n in read])
-        return read, rows, [number for number, hash in hashes.items() if hash not in packed]
+        return [[shown(*pair) for pair in each if pair[0].number in texts] for each in found]
+
+    async def _place_examples(self, cached: CachedVersion, reader: Reader) -> _Places:
+        examples = await asyncio.to_thread(examples_of, self._record, cached)
+        examples, rows, unread = await asyncio.to_thread(self._with_readings, cached, examples)
+        if unread:  # the demonstrations, which no fit has read
+            plan = cached.version.plan.changed(reads_ngrams=False)
+            read = await reader.read(plan, [row.fields for row in unread])
+            examples += [unread[index] for index in np.flatnonzero(~read.failed)]
+            rows = concatenate([rows, read.rows[~read.failed]])
+        novelty = cached.version.novelty
+        centre = novelty.centre if novelty else rows.features("probe").sum(0) / (len(rows) or 1)
+        without_text = [replace(row, fields={}, cells=None) for row in examples]
+        return _Places(without_text, centre, directions(rows, centre))
+
+    def _with_readings(
+        self, cached: CachedVersion, rows: list[Row]
+    ) -> tuple[list[Row], Readings, list[Row]]:
+        """The rows that have stored readings, those readings, and the rows that have none."""
+        hashed = [(row, exact_hash(row.fields)) for row in rows]
+        packed = self._readings.find(cached.task, cached.plan_key, {text for _, text in hashed})
+        found = [packed[text] for _, text in hashed if text in packed]
+        return (
+            [row for row, text in hashed if text in packed],
+            unpack(cached.version.plan, cached.version.fingerprint, found),
+            [row for row, text in hashed if text not in packed],
+        )
 
 
 def _key(cached: CachedVersion) -> tuple[Any, ...]:

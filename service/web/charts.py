@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from calibrators.evidence import Evidence
 from calibrators.metrics import entropy
 from service.evidence.curves import precision_curve, reliability
-from service.versions.outcomes import Outcomes, RawOutcomes
+from service.evidence.outcomes import Outcomes, RawOutcomes
 
 BEFORE = "#b45309"
 AFTER = "#1d4ed8"

@@ -5,10 +5,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from linc.schemas.findings import Findings
-from linc.schemas.prediction import PredictOptions
-from service.evidence.choice import standing_of
 from service.evidence.notices import DOMINANT_SHARE
-from service.evidence.terms import Terms, terms_for
+from service.evidence.rules import DecisionRules, Goals, rules_for
 from service.tasks.manage import described
 from service.versions.cache import CachedVersion
 
@@ -30,18 +28,19 @@ def render_page(name: str, root_path: str) -> str:
 def render_report(cached: CachedVersion, findings: Findings) -> str:
     from service.web.charts import draw_charts  # matplotlib is large, and seldom needed
 
-    details, standing, metrics = described(cached), standing_of(cached), findings.metrics
-    outcomes = standing.fall.outcomes if standing.fall else cached.history.estimate
+    details, chosen = described(cached), cached.assessment.evidence()
+    metrics, outcomes = findings.metrics, chosen.picture
 
-    def terms(**targets: Any) -> Terms:
-        return terms_for(cached.version, standing, PredictOptions(task=cached.task, **targets))
+    def rules(**goals: Any) -> DecisionRules:
+        return rules_for(details, chosen, Goals(**goals))
 
     values: dict[str, object] = {}
     if metrics and outcomes:
-        promises = {target: terms(target_precision=target) for target in PRECISION_TARGETS}
+        promises = {target: rules(target_precision=target) for target in PRECISION_TARGETS}
         for warning in promises[PRECISION_TARGETS[1]].warnings:
-            details.warnings += [warning] * (warning not in details.warnings)
-        skewed = (metrics.majority_accuracy or 0) >= DOMINANT_SHARE
+            if warning not in details.warnings:
+                details.warnings.append(warning)
+        skewed = metrics.majority_accuracy >= DOMINANT_SHARE
         rare = [
             row.label
             for row in sorted(metrics.by_label, key=lambda row: -row.examples)
@@ -52,7 +51,7 @@ def render_report(cached: CachedVersion, findings: Findings) -> str:
             "guarantees": {target: each.guarantee for target, each in promises.items()},
             "recall_target": RECALL_TARGET,
             "recalls": {
-                label: terms(positive_label=label, target_recall=RECALL_TARGET).recall_guarantee
+                label: rules(positive_label=label, target_recall=RECALL_TARGET).recall_guarantee
                 for label in rare[:RARE_LABELS_SHOWN]
             },
             "by_label": sorted(metrics.by_label, key=lambda row: row.f1 or 0),
@@ -60,4 +59,4 @@ def render_report(cached: CachedVersion, findings: Findings) -> str:
             "disputed": findings.disputed,
         }
     page = _templates.get_template("report.html")
-    return page.render(details=details, metrics=outcomes and metrics, standing=standing, **values)
+    return page.render(details=details, metrics=outcomes and metrics, chosen=chosen, **values)

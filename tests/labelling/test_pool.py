@@ -40,15 +40,21 @@ def test_a_file_keeps_its_columns_and_can_be_searched(api):
     assert ok(api.post("/tasks/sheet/queue"))["labels"] == ["late", "other"]
 
 
-def test_repeats_are_told_from_rows_that_only_share_a_text_or_an_id(api):
+def test_repeats_within_an_upload_are_rows_and_a_repeated_upload_adds_none(api):
     inputs = ["a", "A ", {"id": 1, "text": "a"}, {"id": 1, "text": "b"}, {"text": "a", "day": 2}]
     added = ok(api.post("/tasks/repeats/pool", json={"inputs": inputs}))
-    assert (added["added"], added["duplicates"]) == (4, 1)
+    assert (added["added"], added["duplicates"]) == (5, 0)
     assert warning_codes(added) == {"repeated_ids"}
     assert ok(api.post("/tasks/repeats/pool", json={"inputs": inputs}))["added"] == 0
     page = ok(api.get("/tasks/repeats/pool", params={"limit": 3}))
     rest = ok(api.get("/tasks/repeats/pool", params={"cursor": page["next"]}))
-    assert [row["fields"]["text"] for row in page["items"] + rest["items"]] == [*"aaba"]
+    assert [row["fields"]["text"] for row in page["items"] + rest["items"]] == [
+        "a",
+        "A ",
+        "a",
+        "b",
+        "a",
+    ]
 
 
 def test_a_refused_upload_leaves_nothing(api):
@@ -72,7 +78,10 @@ def test_a_task_with_only_a_pool_is_listed_and_can_be_deleted(api, new_desk):
     desk = new_desk(40)
     desk.label(10, rounds=2)
     expected = {"task": desk.task, "active_version": None, "versions": [], "pool_rows": 40}
-    assert expected in ok(api.get("/tasks", params={"limit": 1000}))["items"]
+    assert (
+        expected | {"previous_version": None}
+        in ok(api.get("/tasks", params={"limit": 1000}))["items"]
+    )
     ok(api.delete(desk.path()), 204)
     refused(api.get(desk.path()), 404, "unknown_task")
     assert everything_stored(api.database_url).count(desk.task) == 1  # its name

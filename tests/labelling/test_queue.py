@@ -8,8 +8,6 @@ import pytest
 
 from benchmarks.simulated import Problem
 from service.errors import BackendUnavailable
-from service.labelling import queue
-from service.store.pool_marks import Marks
 from tests.labelling.conftest import CLEAR
 from tests.support import finished, ok, on_sqlite_only, predict, refused, warning_codes
 
@@ -87,15 +85,6 @@ def test_a_hunt_finds_a_rare_label(new_desk):
     refused(unknown, 422, "unknown_label")
 
 
-def test_a_queue_call_reads_every_mark_once(new_desk, monkeypatch):
-    desk = new_desk()
-    desk.answer(desk.queue(4))
-    reads, every = [], Marks.every
-    monkeypatch.setattr(Marks, "every", lambda marks: reads.append(1) or every(marks))
-    assert len(desk.queue(4)) == 4
-    assert len(reads) == 1
-
-
 def test_no_row_goes_to_two_people_until_its_hold_ends(new_desk, monkeypatch):
     desk = new_desk(100)
     with ThreadPoolExecutor(6) as people:
@@ -104,7 +93,7 @@ def test_no_row_goes_to_two_people_until_its_hold_ends(new_desk, monkeypatch):
     assert len(served) == len(set(served)) == 100
     ok(desk.api.delete(desk.path(f"/answers/{served[0]}")), 204)
     assert ids(desk.queue()) == served[:1]
-    monkeypatch.setattr(queue, "HOLD", timedelta(0))
+    monkeypatch.setattr("service.store.pool.HOLD", timedelta(0))
     assert len(set(ids(desk.queue(200)))) == 100
 
 
@@ -164,7 +153,7 @@ def test_a_chosen_row_counts_when_its_turn_comes(new_desk):
     desk = new_desk(200)
     desk.answer([row for row in desk.rows if row["label"] == "label0"])
     assert desk.get("/progress")["measured"] == 0
-    items = desk.queue(200, purpose="measure")[:60]
+    items = desk.queue(60, purpose="measure")
     assert desk.get("/progress")["measured"] == 0
     desk.answer(items)
     desk.post("/fit")

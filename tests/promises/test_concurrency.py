@@ -99,7 +99,7 @@ def test_a_job_cancelled_as_it_writes_changes_all_or_nothing(api, world, path, m
             cancelled.append(ok(api.delete(f"/jobs/{wait_until(lambda: job)}")))
 
     def on_statement(connection, cursor, statement, *_):
-        writes_task = statement.startswith(("UPDATE tasks", "INSERT INTO tasks"))
+        writes_task = statement.startswith("UPDATE tasks") and " revision=" in statement
         wrote.it = getattr(wrote, "it", False) or writes_task
         if writes_task and moment == "before":
             cancel()

@@ -21,7 +21,7 @@ def drifted(api, world, task):
     calibrate(api, task, world.draw(GOOD, 200))
     assert guarantee(api, task)["status"] == "met"
     found = evaluate(api, task, world.draw(DRIFTED, 300))
-    assert (found["drift"]["drifted"], guarantee(api, task)["status"]) == (True, "unattainable")
+    assert (found["drift"]["drifted"], guarantee(api, task)["status"]) == (True, "refuted")
     return accuracy(found)
 
 
@@ -93,7 +93,7 @@ def test_doing_better_than_estimated_withdraws_nothing(api, world):
     calibrate(api, "better", world.draw(Problem(EVEN, 2.3), 600))
     before = guarantee(api, "better")
     found = evaluate(api, "better", world.draw(PERFECT, 44))
-    assert (found["drift"]["drifted"], found["drift"]["accuracy_change"] > 0) == (True, True)
+    assert (found["drift"]["drifted"], found["drift"]["accuracy_change"] > 0) == (False, True)
     assert (guarantee(api, "better"), before["status"]) == (before, "met")
 
 

@@ -89,12 +89,12 @@ def test_a_label_that_only_one_row_has_is_not_on_offer_for_that_row(api, world):
     assert accuracy(declared) == 1
 
 
-def test_only_the_version_whose_order_a_row_chose_leaves_it_out(api, world):
+def test_a_row_that_chooses_an_order_is_left_out_unless_it_has_been_scored(api, world):
     options = {"ordering": "validation", "shots": 3}
     made = [calibrate(api, "order", world.draw(GOOD, 120), **options), add(api, "order")]
     made += [add(api, "order", seed=seed, **options) for seed in (1, 2)]
-    (count,) = {each["metrics"]["examples"] for each in made}
-    assert count < 117
+    counts = [each["metrics"]["examples"] for each in made]
+    assert counts[0] == counts[1] < counts[2] <= counts[3] < 120
     assert add(api, "order", shots=0)["metrics"]["examples"] == 120
 
 

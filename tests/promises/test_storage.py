@@ -99,7 +99,7 @@ def test_a_damaged_export_is_refused_whole(api, exported):
     for damaged, named in [
         (content[: len(content) // 2], "cut short"),
         (content.replace(b"label1", b"label2", 1), "damaged"),
-        (content.replace(b":2}", b":3}", 1), "later release"),
+        (content.replace(b":3}", b":4}", 1), "later release"),
         (Path(__file__).read_bytes(), "not from"),
     ]:
         assert named in refused(

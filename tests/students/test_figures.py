@@ -3,6 +3,8 @@
 import pytest
 
 from benchmarks.simulated import Problem, World
+from service.store.database import connect
+from service.store.tables import versions
 from tests.students.conftest import CLEAR, distill, unlabelled
 from tests.support import calibrate, evaluate, ok, on_sqlite_only, predict, warning_codes
 
@@ -74,4 +76,9 @@ def test_shares_do_not_use_a_version_that_has_no_fair_guess_for_some_random_rows
 
     before = ends()
     assert distill(api, task, agreement=0.5)["student"]["share"]
+    assert ends() != pytest.approx(before)
+    engine = connect(api.database_url)
+    with engine.begin() as connection:  # as in a version from before these were kept
+        connection.execute(versions.update().values(unscored=None))
+    engine.dispose()
     assert ends() == pytest.approx(before)

@@ -1,0 +1,116 @@
+"""From the chosen evidence and a request's goals, to the rules by which rows are decided."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from pydantic import BaseModel
+
+from calibrators.policy import DecisionPolicy
+from calibrators.promises.coverage import coverage_threshold
+from linc.schemas.calibration import VersionDetails
+from linc.schemas.common import Notice
+from linc.schemas.prediction import AnswerWith, Guarantee, RecallGuarantee
+from service.errors import InvalidInput
+from service.evidence.choice import ChosenEvidence
+from service.evidence.notices import drift_warnings, majority_warnings, refuted_warning
+from service.evidence.promising import Precision, Recall, promise_of
+from service.prompts.defaults import MOST_AUTO_SHOTS
+from service.prompts.labels import listed
+from service.prompts.spellings import respellings
+
+
+@dataclass(frozen=True)
+class Goals:
+    """What a request asks to be promised, under the names of its options."""
+
+    target_precision: float | None = None
+    target_recall: float | None = None
+    positive_label: str | None = None
+    coverage: float | None = None
+    confidence_level: float = 0.9
+    answer_with: AnswerWith = "auto"
+
+    @classmethod
+    def of(cls, request: BaseModel) -> Self:
+        return cls(**{name: value for name, value in request if name in cls.__annotations__})
+
+
+class DecisionRules(BaseModel):
+    """Plain JSON, so that a batch can keep those that it was submitted under."""
+
+    policy: DecisionPolicy
+    guarantee: Guarantee | None
+    recall_guarantee: RecallGuarantee | None
+    warnings: list[Notice]
+
+
+def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> DecisionRules:
+    label, level = check_goals(version, goals), goals.confidence_level
+    policy = DecisionPolicy(label=label)
+    guarantee = recall_guarantee = None
+    warnings = drift_warnings(chosen.drift)
+
+    if goals.target_precision:
+        precision, basis = promise_of(Precision(goals.target_precision, label), chosen, level)
+        policy = replace(policy, precision=precision)
+        guarantee = Guarantee(**vars(precision), basis=basis, accepted_share=precision.share)
+        if precision.more_examples and basis == "cross_validation":
+            # Some of the rows to come may become demonstrations.
+            guarantee.more_examples += max(MOST_AUTO_SHOTS - version.config.shots, 0)
+    if goals.target_recall and label is not None:
+        claim = Recall(goals.target_recall, label, version.config.multi_label)
+        recall, basis = promise_of(claim, chosen, level)
+        policy = replace(policy, recall=recall)
+        recall_guarantee = RecallGuarantee(**vars(recall), basis=basis, flagged_share=recall.share)
+    if any(each and each.status == "refuted" for each in (guarantee, recall_guarantee)):
+        warnings.append(refuted_warning())
+
+    best_first = [each for each in (chosen.fresh, chosen.standing_estimate) if each]
+    if goals.coverage:
+        found = [coverage_threshold(each, goals.coverage) for each in best_first]
+        thresholds = [threshold for threshold in found if threshold is not None]
+        policy = replace(policy, set_threshold=thresholds[0] if thresholds else 0.0)
+        if not thresholds:
+            detail = "There are too few examples for that coverage, so every label is in each set."
+            warnings.append(Notice(code="too_few_examples", detail=detail))
+    if best_first and not version.config.multi_label:
+        warnings += majority_warnings(
+            best_first[0], sorted(version.labels), policy, goals.target_precision, goals.coverage
+        )
+    return DecisionRules(
+        policy=policy, guarantee=guarantee, recall_guarantee=recall_guarantee, warnings=warnings
+    )
+
+
+def check_goals(version: VersionDetails, goals: Goals) -> int | None:
+    """Refuse goals that do not go together. Returns the column of `positive_label`."""
+    if goals.coverage and version.config.multi_label:
+        raise not_for_several_labels("`coverage`")
+    if goals.positive_label is None:
+        if goals.target_recall:
+            raise InvalidInput(
+                "positive_label_needed",
+                "`target_recall` needs `positive_label`: the label to find.",
+            )
+        return None
+    if not (goals.target_recall or goals.target_precision):
+        raise InvalidInput(
+            "target_needed", "`positive_label` needs `target_recall` or `target_precision`."
+        )
+    return place_of(goals.positive_label, sorted(version.labels))
+
+
+def place_of(positive_label: str, labels: Sequence[str]) -> int:
+    name = respellings([positive_label], labels).get(positive_label, positive_label)
+    if name not in labels:
+        raise InvalidInput(
+            "unknown_label", f"`positive_label` is {name!r}, which is not among {listed(labels)}."
+        )
+    return labels.index(name)
+
+
+def not_for_several_labels(option: str) -> InvalidInput:
+    return InvalidInput(
+        "not_for_multi_label", f"{option} is for tasks with one label a row. Leave it out."
+    )

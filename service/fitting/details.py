@@ -1,0 +1,108 @@
+"""What a new version says of itself: its settings, figures and warnings."""
+
+from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
+from linc.schemas.calibration import Config, Metrics, StudentSummary, VersionDetails
+from linc.schemas.common import Notice
+from service.evidence.comparison import difference, worse_warnings
+from service.evidence.figures import metrics_of
+from service.evidence.notices import missed_label_warnings, unlabelled_row_warnings
+from service.evidence.outcomes import Outcomes
+from service.fitting.cross_validation import Fitted
+from service.fitting.draft import Draft
+from service.fitting.inputs import FitInputs
+from service.fitting.prompting import text_tokens
+from service.fitting.student import TrainedStudent, dropped_student_warning, student_warnings
+from service.prompts.labels import label_warnings, listed
+
+
+def details_of(
+    inputs: FitInputs,
+    fitted: Fitted,
+    estimate: Outcomes | None,
+    metrics: Metrics | None,
+    student: TrainedStudent | None,
+) -> VersionDetails:
+    draft, parent, plan = inputs.draft, inputs.draft.parent, inputs.stored.plan
+    prompt = plan.prompt
+    warnings = [*draft.warnings, *inputs.search.warnings, *_sample_warnings(draft, estimate)]
+    warnings += label_warnings(list(draft.verbalizers), [x.labels for x in inputs.rows.examples])
+    if metrics:
+        warnings += missed_label_warnings(metrics)
+    if student:
+        warnings += student_warnings(student, has_embedder=bool(plan.embedder))
+    elif parent and parent.had_student:
+        warnings.append(dropped_student_warning(draft.task.name, parent.number))
+
+    comparison = None
+    if parent:
+        comparison = difference(parent.estimate, estimate)
+        remedy = "Make the student with a higher `agreement`" if student else "Check the rows sent"
+        warnings += worse_warnings(comparison, parent.number, remedy)
+    if draft.drift and estimate and estimate.facts["arrived"].min() <= draft.drift.number:
+        # The old rows' estimate is known to flatter.
+        metrics, estimate = metrics_of(draft.drift.outcomes, "held_out"), None
+    return VersionDetails(
+        method=fitted.fit.method,
+        model=plan.model,
+        labels=list(draft.verbalizers),
+        config=Config(
+            instruction=prompt.instruction,
+            template=prompt.template_text,
+            shots=len(prompt.demonstrations),
+            demonstrations=prompt.demonstrations,
+            verbalizers=draft.verbalizers,
+            ordering=draft.settings.ordering,
+            method_options=fitted.fit.options,
+            embedding_model=plan.embedder,
+            seed=draft.settings.seed,
+            max_text_tokens=text_tokens(draft),
+            multi_label=draft.multi_label,
+        ),
+        prompt=prompt.with_placeholders(),
+        metrics=metrics,
+        candidates=fitted.candidates,
+        orderings=inputs.search.scores,
+        suspected_mislabels=fitted.suspects,
+        warnings=warnings,
+        usage=inputs.usage,
+        comparison=comparison,
+        student=_student_summary(student, estimate) if student else None,
+    )
+
+
+def _student_summary(student: TrainedStudent, estimate: Outcomes | None) -> StudentSummary:
+    return StudentSummary(
+        rows=student.pile_size,
+        share=student.thresholds.share,
+        agreement=student.thresholds.agreement,
+        stages=[gate.reads for gate in student.thresholds.gates],
+        accuracy_alone=estimate.alone["student"].accuracy if estimate else None,
+        model_accuracy=estimate.alone["model"].accuracy if estimate else None,
+    )
+
+
+def _sample_warnings(draft: Draft, estimate: Outcomes | None) -> list[Notice]:
+    """What the figures rest on, wherever that is not simply the rows that were sent."""
+    cost = estimate.unforfeited.accuracy - estimate.evidence.accuracy if estimate else None
+    warnings = unlabelled_row_warnings(draft.sample.rows, cost)
+    if draft.sample.outdated:
+        detail = (
+            f"The figures rest on the {len(draft.sample.rows)} newest random rows, which are most "
+            f"like what is to come. The {draft.sample.outdated} older ones now only teach."
+        )
+        warnings.append(Notice(code="older_rows_only_teach", detail=detail))
+    living = (each.row for each in draft.sample.rows if not each.row.erased)
+    dropped = sorted({label for row in living for label in row.labels} - set(draft.verbalizers))
+    if dropped:
+        detail = (
+            f"Some rows were first labelled {listed(dropped)}, which is no longer a label, so they "
+            "count as mistakes. If that was another name for a label, say so with `rename_labels`."
+        )
+        warnings.append(Notice(code="scored_on_dropped_label", detail=detail))
+    if estimate and estimate.evidence.text_count < FEWEST_ROWS_TO_CHOOSE:
+        detail = (
+            f"The metrics rest on {estimate.evidence.text_count} distinct texts, so they are "
+            "rough. About 100 give figures to rely on."
+        )
+        warnings.append(Notice(code="few_examples", detail=detail))
+    return warnings

@@ -1,0 +1,72 @@
+"""What a new version takes over from the active one."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from linc.schemas.calibration import TaskSettings
+from service.context import Context
+from service.data.record import Scope
+from service.errors import Conflict, Gone
+from service.evidence.choice import Drift, choose_evidence
+from service.evidence.outcomes import Outcomes
+from service.reading.plan import ReadingPlan, ReferenceAnswers
+from service.store.tasks import TaskState
+from service.store.versions import RowUse
+
+
+@dataclass(frozen=True)
+class Parent:
+    number: int
+    settings: TaskSettings
+    labels: list[str]
+    multi_label: bool
+    had_student: bool
+    scope: Scope
+    row_use: RowUse
+    estimate: Outcomes | None
+    drift: Drift | None
+
+
+class ReadingSetup(BaseModel):
+    """A way of reading rows whose stored readings a new fit may use again."""
+
+    settings: TaskSettings
+    key: str
+    plan: ReadingPlan
+    reference: ReferenceAnswers
+    found_probes: bool  # from rows, and not from the labels alone
+
+
+def active_as_parent(context: Context, task: TaskState) -> Parent | None:
+    if task.active_version is None:
+        return None
+    stored = context.versions.get(task.name, task.active_version, "settings", "summary", "row_use")
+    history, summary = context.cache.history(task.name, task.active_version), stored["summary"]
+    return Parent(
+        number=task.active_version,
+        settings=TaskSettings(**stored["settings"]),
+        labels=summary["labels"],
+        multi_label=summary["multi_label"],
+        had_student=summary["student_share"] is not None,
+        scope=history.scope,
+        row_use=RowUse(**stored["row_use"]),
+        estimate=history.estimate,
+        drift=choose_evidence(history).drift,
+    )
+
+
+async def setup_of(context: Context, task: str, parent: Parent) -> ReadingSetup | None:
+    """The parent's way of reading, if the backend still answers as it did then."""
+    try:
+        cached = await context.cache.load(task, parent.number)
+        await context.model_check.ensure(cached, now=True)
+    except (Conflict, Gone):
+        return None
+    return ReadingSetup(
+        settings=parent.settings,
+        key=cached.plan_key,
+        plan=cached.version.plan,
+        reference=cached.version.fingerprint,
+        found_probes=cached.version.novelty is not None,
+    )

@@ -1,1 +1,0 @@
-"""From a pool of unlabelled rows to labels, a classifier and counts."""

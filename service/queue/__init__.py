@@ -1,0 +1,1 @@
+"""Which row a person labels next, and what they answer."""

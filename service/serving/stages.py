@@ -1,0 +1,122 @@
+"""A version as a list of stages. Each answers the rows that it can, and passes on the rest."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from calibrators.arrays import Flags, Integers
+from calibrators.classifier import Guesses
+from calibrators.ngrams import plain_text
+from calibrators.students.features import Features, sparse_ngrams
+from calibrators.students.student import StudentAnswers
+from linc.schemas.prediction import AnswerWith
+from service.context import Context
+from service.data.texts import Fields
+from service.errors import BackendError
+from service.reading.reader import ROWS_WORTH_A_THREAD, Reader, ReadResult, ReportProgress
+from service.versions.cache import CachedVersion
+from service.versions.nearby import familiar_rows
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Responses:
+    """The stages fill it in, one after the other."""
+
+    guesses: Guesses
+    familiar: Flags
+    by_student: Flags
+    truncated: Flags
+    read: ReadResult | None = None  # of the rows that the model was asked about
+
+    @property
+    def by_model(self) -> Integers:
+        return np.flatnonzero(~self.by_student)
+
+
+async def run_in_thread_if_large(work: Callable[[], Result], rows: int) -> Result:
+    return await asyncio.to_thread(work) if rows > ROWS_WORTH_A_THREAD else work()
+
+
+@dataclass(frozen=True)
+class Stages:
+    """A version's stages, for one request."""
+
+    context: Context
+    cached: CachedVersion
+    reader: Reader
+    answer_with: AnswerWith = "auto"
+    judges_familiarity: bool = True
+    progress: ReportProgress | None = None
+
+    async def check_backend(self) -> None:
+        """Refuse if something that these stages need has changed since the version was made."""
+        if "model" in self.cached.version.stages(self.answer_with):
+            await self.context.model_check.ensure(self.cached)
+        else:
+            await self.context.model_check.ensure_embedder(self.cached)
+
+    async def respond(self, rows: Sequence[Fields]) -> Responses:
+        version = self.cached.version
+        blank = StudentAnswers.blank(len(rows), len(version.labels))
+        found = Responses(blank.guesses, blank.familiar, blank.answered, np.zeros(len(rows), bool))
+        ask = {"student": self._ask_student, "model": self._ask_model}
+        for stage in version.stages(self.answer_with):
+            if not found.by_student.all():
+                await ask[stage](rows, found)
+        return found
+
+    async def read(self, rows: Sequence[Fields]) -> ReadResult:
+        """The model's readings of the rows."""
+        try:
+            return await self.reader.read(self.cached.version.serving_plan, rows, self.progress)
+        except BackendError as error:
+            if error.code == "backend_rejected":  # perhaps because the model is gone
+                await self.context.model_check.ensure(self.cached, now=True)
+            raise
+
+    async def _ask_model(self, rows: Sequence[Fields], found: Responses) -> None:
+        rest = found.by_model
+        read = found.read = await self.read([rows[index] for index in rest])
+        novelty = (
+            await self.context.nearby.novelty(self.cached) if self.judges_familiarity else None
+        )
+
+        def classify() -> None:
+            found.guesses.put(rest, self.cached.version.classifier.classify(read.rows))
+            found.familiar[rest] = familiar_rows(novelty, read.rows)
+            found.truncated[rest] = read.truncated
+
+        await run_in_thread_if_large(classify, len(rest))
+
+    async def _ask_student(self, rows: Sequence[Fields], found: Responses) -> None:
+        plan, ready = self.cached.version.plan, await self.context.students.of(self.cached)
+        alone = self.answer_with == "student"
+        answers = StudentAnswers(found.guesses, found.familiar, found.by_student)
+
+        def read() -> tuple[list[str], list[str], Features]:
+            texts, found.truncated = plan.texts_of(rows)
+            plain = list(map(plain_text, texts))
+            return texts, plain, Features(sparse_ngrams(plain), np.empty((len(rows), 0)))
+
+        texts, plain, features = await run_in_thread_if_large(read, len(rows))
+        for stage in ready.student.stages_to_try(alone=alone):
+            waiting = answers.waiting
+            if not len(waiting):
+                break
+            own = features if len(waiting) == len(rows) else features[waiting]
+            if stage.gate.reads == "embedding":
+                embedding = await self.reader.embed(plan, [texts[index] for index in waiting])
+                own = Features(own.ngrams, embedding)
+            work = partial(ready.student.try_stage, stage, answers, own, alone=alone)
+            await run_in_thread_if_large(work, len(own))
+        if not alone:  # where a person has spoken, the student may only agree
+            for index, text in enumerate(plain):
+                given = ready.examples.get(hash(text))
+                if given is not None and (given != found.guesses.chosen[index]).any():
+                    found.by_student[index] = False

@@ -1,0 +1,119 @@
+"""Taking text out of the record: on request, or because nothing needs it any more."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, select
+
+from service.data.record import Row, Scope, Snapshot
+from service.data.sample import persons_labels
+from service.data.teaching import teaching
+from service.data.texts import Fields, exact_hash
+from service.store.database import in_parts
+from service.store.readings import delete_readings, delete_unused_plans
+from service.store.record import HAS_LABELS, read_record
+from service.store.tables import draws, labels, pools, row_sets, rows, versions
+from service.store.tasks import TaskState
+
+
+def blank_rows(connection: Connection, task: str, gone: Collection[Row]) -> None:
+    """Keep only each row's fingerprint and its place in the record, so that it goes on counting."""
+    this = (rows.c.task == task) & (rows.c.number == bindparam("gone"))
+    blank = dict.fromkeys(("id", "normalised_hash", "fields", "cells", "words"))
+    statement = rows.update().where(this).values(fingerprint=bindparam("kept"), **blank)
+    if gone:
+        connection.execute(statement, [{"gone": x.number, "kept": x.fingerprint} for x in gone])
+
+
+def as_read(connection: Connection, task: str, texts: Iterable[Fields]) -> Iterator[Fields]:
+    """Each text whole, and as it is read by any version whose template names fewer fields."""
+    summaries = connection.scalars(select(versions.c.summary).where(versions.c.task == task))
+    templates = {frozenset(summary["fields"]) for summary in summaries}
+    for fields in texts:
+        yield fields
+        for names in templates:
+            if names < fields.keys():
+                yield {name: fields[name] for name in names}
+
+
+def forget_readings(connection: Connection, task: str, hashes: set[str]) -> None:
+    """Delete the readings of these texts, but for any that a version may have learned from."""
+    if not hashes:
+        return
+    labelled = select(labels.c.row).where(labels.c.task == task)
+    unlabelled = select(row_sets.c.number).where(
+        row_sets.c.task == task, row_sets.c.kind == "unlabelled"
+    )
+    kept = _texts(connection, task, rows.c.number.in_(labelled))
+    kept += _texts(connection, task, rows.c.row_set.in_(unlabelled))
+    delete_readings(
+        connection, task, hashes - set(map(exact_hash, as_read(connection, task, kept)))
+    )
+
+
+def _texts(connection: Connection, task: str, condition: ColumnElement[bool]) -> list[Fields]:
+    query = select(rows.c.fields).where(rows.c.task == task, rows.c.id.is_not(None), condition)
+    return list(connection.scalars(query))
+
+
+def free_unused(connection: Connection, task: TaskState) -> None:
+    """Delete the entries, texts and readings that neither a version nor the pool needs."""
+    name = task.name
+    stored = connection.scalars(select(versions.c.scope).where(versions.c.task == name))
+    scopes = [Scope(**scope) for scope in stored]
+    pool = connection.execute(select(pools).where(pools.c.task == name)).first()
+    needed = {number for scope in scopes for number in scope.row_sets}
+    needed |= {pool.row_set, pool.demonstrations} if pool else set()
+
+    freed: list[Fields] = []
+    unneeded_sets = []
+    listed = select(*row_sets.c["number", "kind"]).where(row_sets.c.task == name)
+    for number, kind in connection.execute(listed).all():
+        if kind == "pool" and not (pool and pool.row_set == number):
+            freed += _trim_deleted_pool(connection, task, number, scopes)
+        elif number not in needed:
+            freed += _texts(connection, name, rows.c.row_set == number)
+        if number not in needed:
+            for table in (labels, draws):
+                connection.execute(delete(table).filter_by(task=name, row_set=number))
+            unneeded_sets.append(number)
+    for number in unneeded_sets:  # a row stays, with its set, while another set has a label for it
+        own = (rows.c.task == name) & (rows.c.row_set == number)
+        connection.execute(delete(rows).where(own, ~HAS_LABELS))
+        empty = delete(row_sets).filter_by(task=name, number=number).where(~exists().where(own))
+        connection.execute(empty)
+
+    forget_readings(connection, name, set(map(exact_hash, as_read(connection, name, freed))))
+    delete_unused_plans(connection, name)
+
+
+def _trim_deleted_pool(
+    connection: Connection, task: TaskState, pool: int, scopes: list[Scope]
+) -> list[Fields]:
+    """Keep the rows that versions were made from, without their other columns.
+
+    Returns the texts of the other rows that had been drawn or answered.
+    """
+    through = max((each.answers_through for each in scopes if pool in each.row_sets), default=0)
+    for table in (labels, draws):
+        later = delete(table).filter_by(task=task.name, row_set=pool)
+        connection.execute(later.where(table.c.number > through))
+
+    sets = {pool}.union(*(each.row_sets for each in scopes))
+    record = read_record(connection, task, sets, with_text=True)
+    wanted = set()
+    for scope in scopes:
+        snapshot = Snapshot.of(record, scope)
+        drawn = {number for draw in snapshot.draws for number in draw.rows}
+        wanted |= {row.number for row in teaching(snapshot)}
+        wanted |= {label.row for label in persons_labels(snapshot) if label.row in drawn}
+    mentioned = [row for row in record.rows.values() if row.row_set == pool]
+    unwanted = [row for row in mentioned if row.number not in wanted and not row.erased]
+    blank_rows(connection, task.name, unwanted)
+
+    own = (rows.c.task == task.name) & (rows.c.row_set == pool)
+    for part in in_parts(wanted):
+        connection.execute(
+            rows.update().where(own, rows.c.number.in_(part)).values(cells=None, words=None)
+        )
+    connection.execute(delete(rows).where(own, rows.c.words.is_not(None)))
+    return [row.fields for row in unwanted]

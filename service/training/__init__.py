@@ -1,1 +1,0 @@
-"""Making a version from labelled rows."""
