@@ -1,9 +1,10 @@
 """`/predict` and `/evaluate`."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from linc.frames import pandas_frame, polars_frame
 from linc.schemas.calibration import LabelScores, Metrics
 from linc.schemas.common import (
     MAX_EXAMPLES,
@@ -20,6 +21,10 @@ from linc.schemas.common import (
     Usage,
     VersionNumber,
 )
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
 
 MAX_NEIGHBOURS = 20
 
@@ -124,6 +129,14 @@ class Predictions(BaseModel):
     predictions: list[Prediction]
     warnings: list[Notice]
     usage: Usage
+
+    def to_pandas(self, *, probabilities: bool = False) -> "pandas.DataFrame":
+        """Return a row for each input, with the columns that a labelled file gains."""
+        return pandas_frame(self.model_dump(), probabilities)
+
+    def to_polars(self, *, probabilities: bool = False) -> "polars.DataFrame":
+        """Return a row for each input, with the columns that a labelled file gains."""
+        return polars_frame(self.model_dump(), probabilities)
 
 
 class EvaluateRequest(Request):
