@@ -26,7 +26,10 @@ def main(database_url: str, source: Path, output: Path) -> None:
     cached = asyncio.run(context.cache.load(TASK, None))
     (stage,) = asyncio.run(context.students.of(cached)).student.stages
     labels, started = np.array(cached.version.labels, dtype=object), time.perf_counter()
-    with source.open(newline="") as rows, output.open("w", newline="") as file:
+    with (
+        source.open(newline="") as rows,
+        output.open("w", encoding="utf-8-sig", newline="") as file,
+    ):
         reader, writer = islice(csv.reader(rows), 1, None), csv.writer(file)
         writer.writerow(HEADER)
         while texts := [text for (text,) in islice(reader, ROWS_AT_ONCE)]:

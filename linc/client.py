@@ -30,6 +30,15 @@ from linc.transport import Answer, Awaiting, Blocking, Call, Steps, operation, p
 __all__ = ["AsyncClient", "Client", "LincError"]
 
 NDJSON = "application/x-ndjson"
+# A download's format, by the ending of the file that it is saved as.
+FORMATS = {
+    ".tsv": "tsv",
+    ".xlsx": "xlsx",
+    ".parquet": "parquet",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+}
 ROW_OPTIONS = {"demonstrations", "probing_set"}
 
 Rows = Iterable[Any]  # a list, generator, array, series or data frame
@@ -82,6 +91,10 @@ def _download(route: str, path: str | PathLike[str], **query: Any) -> Steps[None
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _format_of(path: str | PathLike[str]) -> str:
+    return FORMATS.get(Path(path).suffix.lower(), "csv")
 
 
 def _upload(
@@ -210,7 +223,7 @@ class Routes:
     def add_file_to_pool(
         self, /, task: str, path: str | PathLike[str], **options: Any
     ) -> Steps[PoolAdded]:
-        """Streams a CSV, TSV, xlsx, JSON or JSONL file."""
+        """Streams a file. Any labels in it become answers."""
         return _upload(PoolAdded, task_path(task, "/pool"), path, options)
 
     @operation
@@ -268,8 +281,8 @@ class Routes:
     def save_pool(
         self, task: str, path: str | PathLike[str], job: str | None = None
     ) -> Steps[None]:
-        """As CSV, in its own columns, with people's labels or those of a finished `label_pool`."""
-        return _download(task_path(task, "/pool/file"), path, job=job)
+        """Saves its own columns, with people's labels or those of a finished `label_pool`."""
+        return _download(task_path(task, "/pool/file"), path, job=job, format=_format_of(path))
 
     @operation
     def preview_file(self, /, path: str | PathLike[str], **options: Any) -> Steps[FilePreview]:
@@ -286,10 +299,12 @@ class Routes:
         return _upload(Job, "/batches", path, _query(task=task, keep_file=True, **options))
 
     @operation
-    def save_labelled_file(self, job: str, path: str | PathLike[str]) -> Steps[None]:
-        """Once `label_file`'s job has ended. As xlsx if `path` ends so, and else as CSV."""
-        format = "xlsx" if Path(path).suffix.lower() == ".xlsx" else "csv"
-        return _download(f"/jobs/{_segment(job)}/file", path, format=format)
+    def save_labelled_file(
+        self, job: str, path: str | PathLike[str], *, probabilities: bool = False
+    ) -> Steps[None]:
+        """Saves the file of a `label_file` job that has ended, in the format of `path`'s ending."""
+        query = {"format": _format_of(path), "probabilities": probabilities}
+        return _download(f"/jobs/{_segment(job)}/file", path, **query)
 
     @operation
     def delete_kept_file(self, job: str) -> Steps[None]:

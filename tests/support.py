@@ -1,6 +1,7 @@
 """Rows and helpers that many tests share."""
 
 import csv
+import io
 import json
 import os
 import threading
@@ -16,6 +17,8 @@ from sqlalchemy import MetaData
 
 from benchmarks.processes import ROOT, free_port, wait_until
 from service.api.app import create_app
+from service.files.output import Output
+from service.files.writing import write_table
 from service.settings import Settings
 from service.store.database import connect
 
@@ -64,6 +67,16 @@ def listening(handler):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:  # else the thread spins on a closed socket
             server.shutdown()
+
+
+def write_rows(path, header, rows):
+    write_table(path, Output.of_rows(header, rows))
+
+
+def csv_rows(content):
+    """The rows of a saved CSV file, or of a download's bytes."""
+    content = content.read_bytes() if isinstance(content, Path) else content
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
 
 
 def ok(reply, status=200):

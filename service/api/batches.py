@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -15,11 +14,12 @@ from linc.schemas.prediction import BatchRequest, PredictOptions
 from service.api.dependencies import IdempotencyKey, ServiceContext, accepted
 from service.api.kept_files import keep_file
 from service.api.predict import PREDICT_EXAMPLE
-from service.api.uploads import FILE_CONTENT, FileReading, RowsRequest, ending_of, is_file, uploaded
+from service.api.uploads import FILE_CONTENT, FileReading, RowsRequest, is_file, uploaded
 from service.context import Context
 from service.errors import InvalidInput
-from service.files.formats import json_lines
+from service.files.json_rows import NotJson, json_lines
 from service.files.reading import check_no_sheet, open_table
+from service.files.source import Source
 from service.files.table import columns_for
 from service.jobs import submit
 from service.pool.batch import pool_inputs
@@ -64,21 +64,20 @@ async def create_batch(
     """
     if not is_file(request, options):
         return accepted(request, await _from_json(request, context, idempotency_key))
-    ending = ending_of(request, options)
     if options.task is None:
         raise InvalidInput("invalid_request", "Name the task in the query: /batches?task=NAME.")
     await context.cache.load(options.task, options.version)  # refuse before the upload
     digest = hashlib.sha256(options.identity())
-    async with uploaded(request, ending, digest.update) as path:
+    async with uploaded(request, options, digest.update) as source:
         job = await submit.submit_batch(
             context,
             options,
             digest.hexdigest(),
-            lambda fields: _file_inputs(path, fields, options),
+            lambda fields: _file_inputs(source, fields, options),
             idempotency_key,
         )
         if options.keep_file:
-            await keep_file(context, job, path, options)
+            await keep_file(context, job, source, options.filename, options.coverage)
     return accepted(request, job)
 
 
@@ -103,15 +102,12 @@ async def _from_json(request: Request, context: Context, key: str | None) -> Job
     return await submit.submit_batch(context, body, digest, lambda _: body.inputs, key)
 
 
-def _file_inputs(path: Path, fields: list[str], options: FileOptions) -> Iterator[Any]:
-    if path.suffix == ".jsonl" and not (options.filename or options.keep_file):
-        check_no_sheet(options.sheet)
-        for record in json_lines(path, options.encoding):
-            yield UnreadableRow(record.problem) if record.problem else record.cells[0]
+def _file_inputs(source: Source, fields: list[str], options: FileOptions) -> Iterator[Any]:
+    if source.path.suffix == ".jsonl" and not (options.filename or options.keep_file):
+        check_no_sheet(source.sheet)  # each line is an input, as in a JSON body
+        for _, value in json_lines(source.path, source.encoding):
+            yield UnreadableRow(value.problem) if isinstance(value, NotJson) else value
         return
-    column_of = columns_for(fields, options.text_column)
-    table = open_table(path, list(column_of.values()), options.encoding, options.sheet)
-    if table.warning:  # a job has no place for a warning of ours, and no rows go unread in silence
-        raise InvalidInput("ambiguous_sheet", "Several sheets have the columns. Add `?sheet=NAME`.")
-    for record, values in table.inputs(column_of):
+    column_of = columns_for(fields, source.text_column)
+    for record, values in open_table(source, list(column_of.values())).inputs(column_of):
         yield UnreadableRow(record.problem, values.get("id")) if record.problem else values

@@ -16,9 +16,9 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from service.api import rights
-from service.api.json_shape import SLICE_BYTES, check_shape
 from service.api.problems import invalid_request
 from service.errors import InvalidInput, TooLarge, UnsupportedMedia
+from service.files.json_shape import SLICE_BYTES, check_shape
 
 if sys.version_info >= (3, 14):
     from compression import zstd

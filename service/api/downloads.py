@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
 
 from anyio import from_thread, to_thread
@@ -12,12 +12,24 @@ from fastapi.responses import FileResponse, StreamingResponse
 from pydantic_core import to_json
 
 from service.api.bodies import NDJSON
-from service.api.uploads import XLSX
-from service.files.writing import csv_text, write_table
-from service.pool.labelled import Lines
+from service.api.uploads import PARQUET, XLSX
+from service.files.cells import as_json
+from service.files.output import Output
+from service.files.writing import TEXT_FORMATS, text_pieces, write_table
 
-TableFormat = Literal["csv", "xlsx", "ndjson"]
-TABLE_CONTENT: dict[str, Any] = {"text/csv": {}, XLSX: {}, NDJSON: {}}
+TableFormat = Literal["csv", "tsv", "xlsx", "parquet", "json", "jsonl", "ndjson"]
+MEDIA_TYPES: dict[TableFormat, str] = {
+    "csv": "text/csv",
+    "tsv": "text/tab-separated-values",
+    "xlsx": XLSX,
+    "parquet": PARQUET,
+    "json": "application/json",
+    "jsonl": "application/jsonl",
+    "ndjson": NDJSON,
+}
+TABLE_CONTENT: dict[str, Any] = {media_type: {} for media_type in MEDIA_TYPES.values()}
+
+Item = TypeVar("Item")
 
 
 async def _scratch_folder() -> AsyncIterator[Path]:
@@ -29,32 +41,30 @@ async def _scratch_folder() -> AsyncIterator[Path]:
 ScratchFolder = Annotated[Path, Depends(_scratch_folder)]
 
 
-async def table_response(
-    parts: AsyncIterator[Lines], format: TableFormat, name: str, folder: Path
-) -> Response:
-    """The first line is the header. In NDJSON, each line is a list."""
+def blocking(items: AsyncIterator[Item]) -> Iterator[Item]:
+    """Yield the items on one of anyio's threads, such as those that `table_response` writes on."""
+
+    async def next_item() -> Item | None:
+        return await anext(items, None)
+
+    while (item := from_thread.run(next_item)) is not None:
+        yield item
+
+
+async def table_response(output: Output, format: TableFormat, name: str, folder: Path) -> Response:
+    """In `ndjson`, each line is a list, and the first is the header. `jsonl` has objects."""
     filename = quote(f"{name}.{format}", safe="")
     headers = {"Content-Disposition": f"attachment; filename*=utf-8''{filename}"}
-    if format == "xlsx":
-        await to_thread.run_sync(_write_workbook, folder / "table.xlsx", parts)
-        return FileResponse(folder / "table.xlsx", headers=headers, media_type=XLSX)
-
-    async def pieces() -> AsyncIterator[str | bytes]:
-        async for lines in parts:
-            yield (
-                csv_text(lines) if format == "csv" else b"".join(to_json(x) + b"\n" for x in lines)
-            )
-
-    return StreamingResponse(pieces(), 200, headers, "text/csv" if format == "csv" else NDJSON)
+    if format in TEXT_FORMATS:
+        pieces = _lists(output) if format == "ndjson" else text_pieces(format, output)
+        return StreamingResponse(pieces, 200, headers, MEDIA_TYPES[format])
+    path = folder / f"table.{format}"
+    await to_thread.run_sync(write_table, path, output)
+    return FileResponse(path, headers=headers, media_type=MEDIA_TYPES[format])
 
 
-def _write_workbook(path: Path, parts: AsyncIterator[Lines]) -> None:
-    async def next_part() -> Lines | None:
-        return await anext(parts, None)
-
-    def every_line() -> Iterator[list[Any]]:
-        while (part := from_thread.run(next_part)) is not None:
-            yield from part
-
-    lines = every_line()
-    write_table(path, next(lines), lines, "labelled")
+def _lists(output: Output) -> Iterator[bytes]:
+    yield to_json(output.header) + b"\n"
+    for part in output.parts:
+        rows = zip(*part, strict=True)
+        yield b"".join(to_json(as_json(row), inf_nan_mode="null") + b"\n" for row in rows)

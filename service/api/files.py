@@ -6,34 +6,28 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
-from linc.schemas.common import MAX_LABELS
 from linc.schemas.files import FileExamples, FilePreview
-from service.api.uploads import FILE_CONTENT, FileReading, ending_of, uploaded
-from service.files.examples import ExampleFile, read_examples
+from service.api.uploads import FILE_CONTENT, FileReading, LabelReading, uploaded
+from service.files.examples import read_examples
 from service.files.preview import preview
+from service.files.row_labels import LabelOptions
 
 router = APIRouter(prefix="/files", tags=["files"])
 
 BODY = {"requestBody": {"required": True, "content": FILE_CONTENT}}
 
 
-class ExampleReading(FileReading):
+class ExampleReading(LabelReading):
     field: list[str] = Field(["text"], min_length=1, description="The template's. Repeat it.")
-    label_column: list[str] = Field(
-        [], max_length=MAX_LABELS, description="Repeat it where each label has its own column."
-    )
-    label_separator: str | None = Field(None, description="Between the labels in one cell.")
-    multi_label: bool | None = None
     skip_unlabelled: bool = Field(False, description="Leave out rows with an empty label.")
+    skip_bad_rows: bool = Field(False, description="Leave out rows that cannot be used.")
 
 
 @router.post("/preview", openapi_extra=BODY)
 async def preview_file(request: Request, reading: Annotated[FileReading, Query()]) -> FilePreview:
     """A file's sheets, columns and first rows."""
-    async with uploaded(request, ending_of(request, reading)) as path:
-        return await asyncio.to_thread(
-            preview, path, reading.encoding, reading.sheet, reading.text_column
-        )
+    async with uploaded(request, reading) as source:
+        return await asyncio.to_thread(preview, source)
 
 
 @router.post("/examples", openapi_extra=BODY)
@@ -41,19 +35,25 @@ async def examples_in_file(
     request: Request, reading: Annotated[ExampleReading, Query()]
 ) -> FileExamples:
     """A file's labelled rows, ready for `/calibrate`, `/examples` or `/evaluate`."""
-    async with uploaded(request, ending_of(request, reading)) as path:
-        file = ExampleFile(
-            path,
-            reading.text_column,
-            reading.label_column,
-            reading.label_separator,
-            reading.encoding,
-            reading.sheet,
-            reading.skip_unlabelled,
+    options = LabelOptions(
+        reading.label_column,
+        reading.label_separator,
+        reading.declared_labels() or (),
+        declared_in_order=True,
+        multi_label=reading.multi_label,
+    )
+    async with uploaded(request, reading) as source:
+        found = await asyncio.to_thread(
+            read_examples,
+            source,
+            reading.field,
+            options,
+            skip_unlabelled=reading.skip_unlabelled,
+            skip_bad_rows=reading.skip_bad_rows,
         )
-        found = await asyncio.to_thread(read_examples, file, reading.field, reading.multi_label)
     return FileExamples(
         examples=found.rows,
         unlabelled=found.unlabelled,
+        unusable=found.unusable,
         warnings=found.warnings,
     )

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
+from linc.columns import ResultColumns
 from linc.schemas.common import Page
 from linc.schemas.jobs import Job
 from service.api import kept_files
@@ -17,23 +18,11 @@ from service.api.downloads import TABLE_CONTENT, ScratchFolder, TableFormat, tab
 from service.context import Context
 from service.errors import Conflict
 from service.files.blocks import Block
-from service.files.predictions import PredictionColumns, fields_after_error
+from service.files.text import BYTE_ORDER_MARK
 from service.files.writing import csv_text
 from service.jobs import follow
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
-
-CSV_COLUMNS = [
-    "index",
-    "id",
-    "label",
-    "confidence",
-    "entropy",
-    "accepted",
-    "reason",
-    "prediction_set",
-    "error",
-]
 
 
 async def _visible_job(
@@ -79,6 +68,7 @@ async def get_results(
     after: Annotated[int, Query(ge=-1, lt=2**31 - 1, description="The last `index` seen.")] = -1,
     format: Literal["ndjson", "csv", "blocks"] | None = None,
     probabilities: Annotated[bool, Query(description="In CSV, a column for each label.")] = False,
+    bom: Annotated[bool, Query(description="Start CSV with the mark that Excel needs.")] = False,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> StreamingResponse:
     """A batch's rows in input order, as far as they are ready. `Job-Status` says if that is all.
@@ -95,7 +85,7 @@ async def get_results(
     def written(index: int, block: Block) -> str | bytes:
         if columns:
             block.fields["index"] = [*range(index, index + block.count)]
-            return csv_text(columns.cells(block))
+            return csv_text(columns.values(block.__getitem__))
         return b"".join(to_json(row) + b"\n" for row in block.rows(index))
 
     async def pieces() -> AsyncIterator[str | bytes]:
@@ -103,8 +93,10 @@ async def get_results(
             async for text in follow.dumped_results(context, id, after):
                 yield text + "\n"
             return
+        if columns and bom:
+            yield BYTE_ORDER_MARK
         if columns:
-            yield csv_text([columns.titles])
+            yield csv_text([[title] for title in columns.titles])
         index = after + 1
         async for block in follow.result_blocks(context, id, after):
             yield await asyncio.to_thread(written, index, block)
@@ -118,11 +110,15 @@ async def get_results(
     "/{id}/file", response_class=StreamingResponse, responses={200: {"content": TABLE_CONTENT}}
 )
 async def get_labelled_file(
-    id: JobId, context: ServiceContext, folder: ScratchFolder, format: TableFormat = "csv"
+    id: JobId,
+    context: ServiceContext,
+    folder: ScratchFolder,
+    format: TableFormat = "csv",
+    probabilities: Annotated[bool, Query(description="A column for each label.")] = False,
 ) -> Response:
     """The file of a batch that was sent with `keep_file`: all its columns, and then the labels."""
-    name, lines = await kept_files.labelled_file(context, id, folder)
-    return await table_response(lines, format, name, folder)
+    name, output = await kept_files.labelled_file(context, id, folder, probabilities=probabilities)
+    return await table_response(output, format, name, folder)
 
 
 @router.delete("/{id}/file", status_code=204)
@@ -131,13 +127,7 @@ async def delete_kept_file(id: JobId, context: ServiceContext) -> None:
     await kept_files.delete_file(context, id)
 
 
-async def _csv_columns(context: Context, job_id: str, probabilities: bool) -> PredictionColumns:
+async def _csv_columns(context: Context, job_id: str, probabilities: bool) -> ResultColumns:
     terms = await follow.batch_terms(context, job_id)
-    later = fields_after_error(
-        multi_label=bool(terms.get("multi_label")),
-        flagging=bool(terms.get("recall_guarantee")),
-        student=bool(terms.get("student")),
-    )
     labels = terms["labels"] if probabilities else ()
-    later += ["labelled_by"] * bool(terms.get("pool"))
-    return PredictionColumns([*CSV_COLUMNS, *later], labels)
+    return ResultColumns.of_batch(terms, "results", probabilities_of=labels)

@@ -1,37 +1,37 @@
 """A batch's file, kept so that it can be given back with the labels beside its own columns."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
+from linc.columns import ResultColumns
 from linc.schemas.jobs import Job
-from service.api.uploads import FileReading
+from service.api.downloads import blocking
 from service.context import Context
 from service.errors import Conflict
-from service.files.blocks import Block
-from service.files.predictions import PredictionColumns, fields_after_error, word_errors_for_file
+from service.files.labelled import beside, labelled_table
+from service.files.output import Output
 from service.files.reading import open_table
+from service.files.source import Source
 from service.files.table import Table, columns_for
 from service.jobs import follow
-from service.pool.labelled import ROWS_AT_ONCE, Lines
 from service.store.job_files import JobFileStore
 
-NOT_REACHED = {"code": "not_reached", "detail": "The job ended before it came to this row."}
 
-
-async def keep_file(context: Context, job: Job, path: Path, reading: FileReading) -> None:
+async def keep_file(
+    context: Context, job: Job, source: Source, filename: str | None, coverage: float | None
+) -> None:
     version = (await context.cache.load(job.task, job.version)).version
-    column_of = columns_for(version.plan.prompt.template.fields, reading.text_column)
+    column_of = columns_for(version.plan.prompt.template.fields, source.text_column)
     how = {
-        "name": (reading.filename or "").rpartition(".")[0] or job.task,
-        "ending": path.suffix,
+        "name": (filename or "").rpartition(".")[0] or job.task,
+        "ending": source.path.suffix,
         "columns": list(column_of.values()),
-        "encoding": reading.encoding,
-        "sheet": reading.sheet,
+        "encoding": source.encoding,
+        "sheet": source.sheet,
+        "header": source.header,
+        "coverage": coverage,
     }
-    await asyncio.to_thread(JobFileStore(context.engine).add, job.id, path, how)
+    await asyncio.to_thread(JobFileStore(context.engine).add, job.id, source.path, how)
 
 
 async def delete_file(context: Context, job_id: str) -> None:
@@ -39,46 +39,25 @@ async def delete_file(context: Context, job_id: str) -> None:
 
 
 async def labelled_file(
-    context: Context, job_id: str, folder: Path
-) -> tuple[str, AsyncIterator[Lines]]:
-    """A name for it, and its lines. Every row is there, even after a job that was cancelled."""
+    context: Context, job_id: str, folder: Path, *, probabilities: bool
+) -> tuple[str, Output]:
+    """Return a name for it, and its rows. All are there, even after a job that was cancelled."""
     if not (await follow.get_job(context, job_id)).ended:
         raise Conflict("job_not_ended", "The job is still at work. Wait for it, or cancel it.")
+    how = await asyncio.to_thread(JobFileStore(context.engine).restore, job_id, folder / "kept")
 
-    def restore() -> tuple[str, Table]:
-        how = JobFileStore(context.engine).restore(job_id, folder / "kept")
+    def open_kept() -> Table:
         path = (folder / "kept").rename(folder / f"kept{how['ending']}")
-        return how["name"], open_table(path, how["columns"], how["encoding"], how["sheet"])
+        source = Source(path, None, how["sheet"], how["encoding"], how.get("header"))
+        return open_table(source, how["columns"])
 
-    name, table = await asyncio.to_thread(restore)
-    columns = _columns(await follow.batch_terms(context, job_id))
-    return f"{name}-labelled", _lines(table, columns, follow.result_blocks(context, job_id, -1))
-
-
-def _columns(terms: dict[str, Any]) -> PredictionColumns:
-    """With several labels a row, `label` is left out: a reader would take it for the answer."""
-    fields = ["labels" if terms["multi_label"] else "label", "confidence"]
-    fields += [*["accepted", "reason"] * bool(terms["guarantee"]), "error"]
-    flagging, student = bool(terms["recall_guarantee"]), bool(terms.get("student"))
-    later = fields_after_error(multi_label=False, flagging=flagging, student=student)
-    return PredictionColumns(fields + later)
-
-
-async def _lines(
-    table: Table, columns: PredictionColumns, results: AsyncIterator[Block]
-) -> AsyncIterator[Lines]:
-    records = table.records()
-
-    def answered(block: Block) -> Lines:
-        word_errors_for_file(own := list(islice(records, block.count)), block)
-        return list(columns.beside(own, block))
-
-    def unanswered() -> Lines:
-        own = list(islice(records, ROWS_AT_ONCE))
-        return list(columns.beside(own, Block(len(own), {"error": [NOT_REACHED] * len(own)})))
-
-    yield [columns.titles_after(table.header)]
-    async for found in results:
-        yield await asyncio.to_thread(answered, found)
-    while rest := await asyncio.to_thread(unanswered):
-        yield rest
+    table = await asyncio.to_thread(open_kept)
+    terms = await follow.batch_terms(context, job_id)
+    columns = ResultColumns.of_batch(
+        terms,
+        "file",
+        coverage=bool(how.get("coverage")),
+        probabilities_of=terms["labels"] if probabilities else (),
+    )
+    rows = beside(table, blocking(follow.result_blocks(context, job_id, -1)), is_complete=False)
+    return f"{how['name']}-labelled", labelled_table(table, rows, columns)

@@ -11,14 +11,21 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from linc.schemas.calibration import MethodName, Ordering
-from linc.schemas.common import NO_CONTROL_CHARACTERS, Notice
+from linc.schemas.common import NO_CONTROL_CHARACTERS
 from linc.schemas.pool import PoolAdded, PoolPage, PoolRequest, RowStatus
 from service.api.bodies import validated
 from service.api.dependencies import ID_PATTERN, PageSize, ServiceContext, TaskInPath
-from service.api.downloads import TABLE_CONTENT, ScratchFolder, TableFormat, table_response
-from service.api.uploads import FILE_CONTENT, FileReading, RowsRequest, ending_of, is_file, uploaded
+from service.api.downloads import (
+    TABLE_CONTENT,
+    ScratchFolder,
+    TableFormat,
+    blocking,
+    table_response,
+)
+from service.api.uploads import FILE_CONTENT, FileReading, RowsRequest, is_file, uploaded
 from service.context import Context
 from service.errors import Conflict
+from service.files.output import Output
 from service.files.reading import open_table
 from service.files.table import columns_for
 from service.jobs import follow
@@ -97,20 +104,15 @@ async def _from_json(
 async def _from_file(
     task: str, request: Request, options: UploadOptions, context: Context, deletions: int
 ) -> PoolAdded:
-    ending = ending_of(request, options)
-    body, warnings = validated(PoolRequest.model_validate, options.settings()), []
-    async with uploaded(request, ending) as path:
+    body = validated(PoolRequest.model_validate, options.settings())
+    async with uploaded(request, options) as file:
 
         def source(fields: list[str]) -> Callable[[], Iterable[entries.Entry]]:
             column_of = columns_for(fields, options.text_column)
-            table = open_table(path, list(column_of.values()), options.encoding, options.sheet)
-            if table.warning:
-                warnings.append(Notice(code="other_sheets", detail=table.warning))
+            table = open_table(file, list(column_of.values()))
             return partial(entries.table_entries, table, column_of)
 
-        added = await upload.add_rows(context, task, body, source, deletions)
-    added.warnings += warnings
-    return added
+        return await upload.add_rows(context, task, body, source, deletions)
 
 
 @router.get("")
@@ -151,7 +153,9 @@ async def get_pool_file(
         decisions += ["flagged"] * bool(terms["recall_guarantee"])
         decisions += ["answered_by"] * bool(terms.get("student"))
     lines = labelled_table(context, pool, results, decisions)
-    return await table_response(lines, format, f"{task}-labelled", folder)
+    (header,) = await anext(lines)
+    output = Output.of_rows(header, (line for part in blocking(lines) for line in part))
+    return await table_response(output, format, f"{task}-labelled", folder)
 
 
 @router.delete("", status_code=204)

@@ -1,5 +1,6 @@
 """A file as a request's body."""
 
+import csv
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -8,10 +9,13 @@ from tempfile import TemporaryDirectory
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field
 
+from linc.schemas.common import MAX_LABELS
 from service.api.bodies import NDJSON, JsonRequest, media_type, save_upload
 from service.errors import UnsupportedMedia
+from service.files.source import Source
 
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+PARQUET = "application/vnd.apache.parquet"
 ENDINGS = {
     NDJSON: ".jsonl",
     "application/jsonl": ".jsonl",
@@ -19,11 +23,15 @@ ENDINGS = {
     "text/csv": ".csv",
     "text/tab-separated-values": ".tsv",
     XLSX: ".xlsx",
+    "application/vnd.ms-excel": ".xls",
+    "application/vnd.oasis.opendocument.spreadsheet": ".ods",
+    PARQUET: ".parquet",
 }
 FILE_CONTENT = {
     NDJSON: {"schema": {"type": "string"}},
     "text/csv": {"schema": {"type": "string"}},
     XLSX: {"schema": {"type": "string", "format": "binary"}},
+    PARQUET: {"schema": {"type": "string", "format": "binary"}},
 }
 
 
@@ -42,6 +50,24 @@ class FileReading(BaseModel):
     filename: str | None = Field(
         None, pattern=r"\.\w{1,10}$", description="Its ending tells the format."
     )
+    header: bool | None = Field(
+        None, description="Whether a sheet or CSV has one. Without, the first is `column 1`."
+    )
+
+
+class LabelReading(FileReading):
+    labels: list[str] | None = Field(None, description="Repeated, or once as `a,b,c`.")
+    label_column: list[str] = Field(
+        [], max_length=MAX_LABELS, description="Repeat it where each label has its own column."
+    )
+    label_separator: str | None = Field(None, description="Between the labels in one cell.")
+    multi_label: bool | None = None
+
+    def declared_labels(self) -> list[str] | None:
+        if self.labels and len(self.labels) == 1:
+            line = " ".join(self.labels[0].splitlines())
+            return next(csv.reader([line], skipinitialspace=True), [])
+        return self.labels
 
 
 def is_file(request: Request, reading: FileReading) -> bool:
@@ -55,16 +81,20 @@ def ending_of(request: Request, reading: FileReading) -> str:
     if media_type(request) not in ENDINGS:
         raise UnsupportedMedia(
             "unsupported_media_type",
-            f"Set Content-Type to application/json, {NDJSON}, text/csv or {XLSX}.",
+            f"Set Content-Type to application/json, {NDJSON}, text/csv, {PARQUET} or {XLSX}.",
         )
     return ENDINGS[media_type(request)]
 
 
 @asynccontextmanager
 async def uploaded(
-    request: Request, ending: str, on_piece: Callable[[bytes], object] = lambda piece: None
-) -> AsyncIterator[Path]:
+    request: Request, reading: FileReading, on_piece: Callable[[bytes], object] = lambda piece: None
+) -> AsyncIterator[Source]:
+    ending = ending_of(request, reading)
+    most_rows = request.app.state.context.settings.max_batch_rows
     with TemporaryDirectory() as folder:
         path = Path(folder, "upload" + ending)
         await save_upload(request, path, "Split the file, or raise LINC_MAX_BATCH_BYTES.", on_piece)
-        yield path
+        yield Source(
+            path, reading.text_column, reading.sheet, reading.encoding, reading.header, most_rows
+        )

@@ -16,10 +16,11 @@ from linc.schemas.calibration import STUDENT_ROWS, Calibration
 from linc.transport import parsed
 from service.cli.jobs import finished_job
 from service.cli.manage import chosen_version
-from service.cli.options import Activate, Encoding, Sheet, TextColumn, given
+from service.cli.options import Activate, Encoding, NoHeader, Sheet, TextColumn, given, source_of
 from service.cli.output import AsJson, messages, print_json, warn
 from service.cli.summaries import print_version
 from service.files.reading import open_table
+from service.files.source import Source
 from service.files.table import Table, columns_for
 
 # From here on, the model's time for a student's rows is a small part of the whole.
@@ -40,6 +41,7 @@ def distill(
     text_column: TextColumn = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    no_header: NoHeader = False,
     activate: Activate = True,
     as_json: AsJson = False,
 ) -> None:
@@ -48,9 +50,9 @@ def distill(
     with Client() as client:
         if file:
             column_of = columns_for(chosen_version(client.task(task), None).fields, text_column)
-            table = open_table(file, list(column_of.values()), encoding, sheet)
-            if table.warning:
-                warn([table.warning])
+            source = source_of(file, text_column, sheet, encoding, no_header)
+            table = open_table(source, list(column_of.values()))
+            warn(table.warnings)
             body["inputs"] = _sample(
                 _shortened(values)
                 for record, values in table.inputs(column_of)
@@ -80,17 +82,17 @@ def _sample(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return nsmallest(STUDENT_ROWS, rows, key=lambda _: generator.random())
 
 
-def suggest_a_student(task: str, table: Table, source: Path, **reading: str | None) -> None:
-    """Print the command that makes a student, if the table has enough rows for one to pay.
-
-    `reading` has the options with which `source` was opened.
-    """
+def suggest_a_student(task: str, table: Table, source: Source) -> None:
+    """Print the command that makes a student, if the table has enough rows for one to pay."""
     further_rows = islice(table.records(), ROWS_WORTH_A_STUDENT, None)
     if not any(further_rows):
         return
-    command = ["linc", "distill", task, str(source)]
-    for name, value in given(**reading).items():
+    command = ["linc", "distill", task, str(source.path)]
+    reading = given(text_column=source.text_column, sheet=source.sheet, encoding=source.encoding)
+    for name, value in reading.items():
         command += [f"--{name.replace('_', '-')}", value]
+    if source.header is False:
+        command.append("--no-header")
     messages.print(
         f"This file is large enough for a student to pay. The model labels {STUDENT_ROWS:,} "
         "rows to teach it, and the rest then often go several times as fast. To make one, "

@@ -11,6 +11,7 @@ from service.cli.manage import chosen_version, confirm
 from service.cli.options import VersionOption, Yes
 from service.cli.output import AsJson, messages, print_json, print_table, say
 from service.cli.summaries import text_of
+from service.files.output import Output
 from service.files.writing import write_table
 
 
@@ -30,9 +31,10 @@ def examples(
         rows = client.examples(task, chosen.version)
     if output:
         header = list(dict.fromkeys(["id", *chosen.fields, "label"]))
-        write_table(
-            output, header, (list(map(row.model_dump().get, header)) for row in rows), "rows"
-        )
+        stored = [row.model_dump() for row in rows]
+        if any(row.get("labelled_by") == "model" for row in stored):
+            header.append("labelled_by")
+        write_table(output, Output.of_rows(header, (map(row.get, header) for row in stored)))
     if as_json:
         print_json({"output": output, "rows": len(rows)} if output else rows)
     elif output:

@@ -1,14 +1,18 @@
-"""From a file's rows to predictions, and from those back to a file."""
+"""Sends a table's rows to the service, and pairs them with their predictions as those come."""
 
 import gc
+import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import chain, islice, starmap
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from linc.client import NDJSON, Client
+from platformdirs import user_state_path
+
+from linc.client import NDJSON, Client, LincError
 from linc.rows import in_parts
 from linc.schemas.jobs import Job
 from linc.schemas.prediction import Predictions
@@ -16,22 +20,26 @@ from linc.transport import parsed
 from service.cli.jobs import submitted_job, watched
 from service.errors import InvalidInput
 from service.files.blocks import Block
-from service.files.predictions import PredictionColumns, word_errors_for_file
-from service.files.table import Record, Table
-from service.files.writing import WRITTEN_FORMATS, write_table
+from service.files.labelled import Answered, beside
+from service.files.table import Table
+from service.files.writing import WRITTEN_FORMATS
 
 ROWS_PER_PIECE = 200
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
-FILE_CHANGED = InvalidInput("file_changed", "The file changed while it was read. Run this again.")
 
-Answered = Iterator[tuple[list[Record], Block]]  # some of a file's rows, and their predictions
+
+@dataclass(frozen=True)
+class Labelling:
+    client: Client
+    options: dict[str, Any]  # of `/predict`
+    column_of: dict[str, str]  # by the template's field
+    terms: Predictions  # once all rows are out, those that they were decided by
 
 
 def check_output(output: Path, source: Path | None) -> None:
-    if output.suffix.lower() not in WRITTEN_FORMATS:
-        raise InvalidInput(
-            "invalid_output", f"--output must end in one of {', '.join(WRITTEN_FORMATS)}."
-        )
+    if output.suffix.lower().removeprefix(".") not in WRITTEN_FORMATS:
+        endings = ", ".join(f".{format}" for format in WRITTEN_FORMATS)
+        raise InvalidInput("invalid_output", f"--output must end in one of {endings}.")
     if not output.parent.is_dir():
         raise InvalidInput("invalid_output", f"There is no folder {output.parent}.")
     if source and output.exists() and output.samefile(source):
@@ -40,28 +48,47 @@ def check_output(output: Path, source: Path | None) -> None:
 
 @contextmanager
 def predicted(
-    client: Client,
-    table: Table,
-    identity: Any,
-    column_of: dict[str, str],
-    terms: Predictions,
-    options: dict[str, Any],
+    labelling: Labelling, table: Table, identity: Any, destination: str | None = None
 ) -> Iterator[Answered]:
-    """The rows as they are ready. Once all are out, `terms` are those that they were decided by."""
-    inputs = ({} if record.problem else values for record, values in table.inputs(column_of))
+    """Yield the rows as they are ready.
+
+    A run with the same `identity` picks up an interrupted one's job. A run with other rows for the
+    same `destination` cancels that job, whose results nobody will fetch.
+    """
+    client, options, terms = labelling.client, labelling.options, labelling.terms
+    pairs = table.inputs(labelling.column_of)
+    inputs = ({} if record.problem else values for record, values in pairs)
     if options.get("neighbours"):  # a batch has none, as its results would be copies of examples
         parts = (client.predict(terms.task, part, **options) for part in in_parts(inputs))
-        yield _beside(table, (Block.of(part.model_dump()["predictions"]) for part in parts))
+        yield beside(table, (Block.of(part.model_dump()["predictions"]) for part in parts))
         return
     # A large file makes millions of small lists, and looking for cycles among them is slow.
     # Only here, where rows are streamed: a reply that httpx read whole stays until a collection.
     gc.freeze()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     query = {"task": terms.task, **options}
-    content = _pieces(inputs, next(iter(column_of)))
+    content = _pieces(inputs, next(iter(labelling.column_of)))
     request = {"params": query, "content": content, "headers": {"Content-Type": NDJSON}}
-    with submitted_job(client, "/batches", [query, column_of, identity], **request) as job:
-        yield _beside(table, _results(client, job, terms))
+    with (
+        submitted_job(client, "/batches", [query, labelling.column_of, identity], **request) as job,
+        _only_job_for(destination, client, job),
+    ):
+        yield beside(table, _results(client, job, terms))
+
+
+@contextmanager
+def _only_job_for(destination: str | None, client: Client, job: Job) -> Iterator[None]:
+    if destination is None:
+        yield
+        return
+    digest = hashlib.sha256(destination.encode()).hexdigest()
+    note = user_state_path("linc-gateway", ensure_exists=True) / f"{digest}.job"
+    with suppress(FileNotFoundError, LincError):  # there was none, or it has expired
+        if (earlier := note.read_text()) not in ("", job.id):
+            client.cancel_job(earlier)
+    note.write_text(job.id)
+    yield
+    note.unlink(missing_ok=True)
 
 
 def _pieces(inputs: Iterator[dict[str, Any]], first_field: str) -> Iterator[bytes]:
@@ -76,7 +103,7 @@ def _pieces(inputs: Iterator[dict[str, Any]], first_field: str) -> Iterator[byte
 
 
 def _results(client: Client, job: Job, terms: Predictions) -> Iterator[Block]:
-    """Fetched while the service works on later rows."""
+    """Fetch the results while the service works on later rows."""
     count = 0
     for now in watched(client, job):
         if now.done > count:
@@ -88,21 +115,3 @@ def _results(client: Client, job: Job, terms: Predictions) -> Iterator[Block]:
     fixed = parsed(Predictions, json.dumps(terms.model_dump(mode="json") | (now.result or {})))
     for name, value in fixed:
         setattr(terms, name, value)
-
-
-def _beside(table: Table, blocks: Iterable[Block]) -> Answered:
-    every = table.records()
-    for block in blocks:
-        if len(records := list(islice(every, block.count))) < block.count:
-            raise FILE_CHANGED
-        word_errors_for_file(records, block)
-        yield records, block
-    if any(every):
-        raise FILE_CHANGED
-
-
-def write_predictions(
-    output: Path, header: Sequence[str], rows: Answered, columns: PredictionColumns
-) -> None:
-    lines = chain.from_iterable(starmap(columns.beside, rows))
-    write_table(output, columns.titles_after(header), lines)

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -11,6 +12,7 @@ import typer
 from linc.client import Client, LincError, task_path
 from linc.schemas.calibration import Calibration, MethodName, Ordering
 from linc.schemas.prediction import Evaluation
+from linc.schemas.tasks import VersionSummary
 from linc.transport import parsed
 from service.cli.jobs import finished_job
 from service.cli.manage import chosen_version
@@ -20,19 +22,23 @@ from service.cli.options import (
     Encoding,
     LabelColumns,
     LabelSeparator,
+    NoHeader,
     PositiveLabel,
     Sheet,
+    SkipBadRows,
     TableFile,
     TargetPrecision,
     TargetRecall,
     TextColumn,
     VersionOption,
     given,
+    source_of,
 )
 from service.cli.output import AsJson, print_json, print_table, warn
 from service.cli.summaries import print_evaluation, print_version
 from service.errors import InvalidInput
-from service.files.examples import ExampleFile, Examples, read_examples
+from service.files.examples import Examples, read_examples
+from service.files.row_labels import LabelOptions
 from service.prompts.template import parse_template
 
 Answer = TypeVar("Answer", Calibration, Evaluation)
@@ -62,6 +68,14 @@ def _make_version(
     (print_json if as_json else print_version)(made)
 
 
+def _for_version(
+    client: Client, task: str, version: VersionSummary, options: LabelOptions
+) -> LabelOptions:
+    """Add what the version has settled: its labels' names, and whether a row can have several."""
+    names = client.labels(task, version.version)
+    return replace(options, declared=names, multi_label=version.multi_label)
+
+
 def _token_budget(text: str | None) -> dict[str, Any]:
     if text is None:
         return {}
@@ -80,6 +94,8 @@ def calibrate(
     label_separator: LabelSeparator = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    no_header: NoHeader = False,
+    skip_bad_rows: SkipBadRows = False,
     labels: Annotated[
         str | None, typer.Option(help="Allow only these, as a,b,c. Default: those in the file.")
     ] = None,
@@ -113,8 +129,15 @@ def calibrate(
         ordering=ordering,
         activate=activate,
     )
-    source = ExampleFile(file, text_column, label_columns or (), label_separator, encoding, sheet)
-    examples = read_examples(source, fields, multi_label)
+    source = source_of(file, text_column, sheet, encoding, no_header)
+    reading = LabelOptions(
+        label_columns or (),
+        label_separator,
+        options.get("labels") or (),
+        declared_in_order=True,
+        multi_label=multi_label,
+    )
+    examples = read_examples(source, fields, reading, skip_bad_rows=skip_bad_rows)
     with Client() as client:
         _make_version(client, "/calibrate", examples, as_json, **options)
 
@@ -127,6 +150,8 @@ def evaluate(
     label_separator: LabelSeparator = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    no_header: NoHeader = False,
+    skip_bad_rows: SkipBadRows = False,
     version: VersionOption = None,
     target_precision: TargetPrecision = 0.95,
     positive_label: PositiveLabel = None,
@@ -135,10 +160,12 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Test a classifier on labelled rows that it has not seen."""
-    source = ExampleFile(file, text_column, label_columns or (), label_separator, encoding, sheet)
+    source = source_of(file, text_column, sheet, encoding, no_header)
     with Client() as client:
         chosen = chosen_version(client.task(task), version)
-        examples = read_examples(source, chosen.fields, chosen.multi_label)
+        reading = LabelOptions(label_columns or (), label_separator)
+        reading = _for_version(client, task, chosen, reading)
+        examples = read_examples(source, chosen.fields, reading, skip_bad_rows=skip_bad_rows)
         options = given(
             version=chosen.version,
             target_precision=target_precision,
@@ -164,6 +191,8 @@ def add(
     label_separator: LabelSeparator = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    no_header: NoHeader = False,
+    skip_bad_rows: SkipBadRows = False,
     representative: Annotated[
         bool, typer.Option(help="The rows were picked at random, so they may be scored.")
     ] = False,
@@ -174,9 +203,10 @@ def add(
     with Client() as client:
         active, examples = chosen_version(client.task(task), None), Examples()
         if file:
-            columns = label_columns or ()
-            source = ExampleFile(file, text_column, columns, label_separator, encoding, sheet)
-            examples = read_examples(source, active.fields, active.multi_label)
+            source = source_of(file, text_column, sheet, encoding, no_header)
+            reading = LabelOptions(label_columns or (), label_separator)
+            reading = _for_version(client, task, active, reading)
+            examples = read_examples(source, active.fields, reading, skip_bad_rows=skip_bad_rows)
         options = {"representative": representative, "activate": activate}
         _make_version(client, task_path(task, "/examples"), examples, as_json, **options)
 

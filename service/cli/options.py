@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-TableFile = Annotated[
-    Path, typer.Argument(help="CSV, TSV, xlsx, JSON or JSONL.", exists=True, dir_okay=False)
-]
+from service.files.source import Source
+
+FORMATS = "CSV, TSV, a workbook, Parquet, JSON or JSONL."
+TableFile = Annotated[Path, typer.Argument(help=FORMATS, exists=True, dir_okay=False)]
 TextColumn = Annotated[str | None, typer.Option(help="Default: text.")]
 LabelColumns = Annotated[
     list[str] | None,
@@ -17,7 +18,13 @@ LabelSeparator = Annotated[
     str | None, typer.Option(help="What stands between several labels in one cell, as ';'.")
 ]
 Encoding = Annotated[str | None, typer.Option(help="Default: UTF-8.")]
-Sheet = Annotated[str | None, typer.Option(help="Default: the first that has the columns.")]
+Sheet = Annotated[str | None, typer.Option(help="Needed if several have the columns.")]
+NoHeader = Annotated[
+    bool, typer.Option("--no-header", help="The columns are then 'column 1', 'column 2' and so on.")
+]
+SkipBadRows = Annotated[
+    bool, typer.Option("--skip-bad-rows", help="Name the rows that cannot be used, and go on.")
+]
 VersionOption = Annotated[int | None, typer.Option(help="Default: the active version.")]
 Activate = Annotated[bool, typer.Option(help="Serve the new version.")]
 TargetPrecision = Annotated[
@@ -33,6 +40,12 @@ ConfidenceLevel = Annotated[
     float | None, typer.Option(help="How sure a promise must be. Default: 0.9.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+
+
+def source_of(
+    path: Path, text_column: str | None, sheet: str | None, encoding: str | None, no_header: bool
+) -> Source:
+    return Source(path, text_column, sheet, encoding, False if no_header else None)
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -16,9 +16,11 @@ from service.cli.files import check_output
 from service.cli.jobs import finished_job
 from service.cli.manage import confirm
 from service.cli.options import (
+    FORMATS,
     Activate,
     ConfidenceLevel,
     Encoding,
+    NoHeader,
     PositiveLabel,
     Sheet,
     TargetPrecision,
@@ -30,7 +32,6 @@ from service.cli.options import (
 from service.cli.output import AsJson, messages, print_json, print_table, say, shortened, warn
 from service.cli.summaries import describe_promises, print_version
 from service.errors import InvalidInput
-from service.files.writing import write_table
 
 ROWS_FOUND = 50
 
@@ -39,10 +40,7 @@ Result = TypeVar("Result", Calibration, Shares)
 
 def pool(
     task: str,
-    file: Annotated[
-        Path | None,
-        typer.Argument(help="CSV, TSV, xlsx, JSON or JSONL to add.", exists=True, dir_okay=False),
-    ] = None,
+    file: Annotated[Path | None, typer.Argument(help=FORMATS, exists=True, dir_okay=False)] = None,
     labels: Annotated[str | None, typer.Option(help="Those to choose from, as a,b,c.")] = None,
     multi_label: Annotated[bool | None, typer.Option(help="A row may have several.")] = None,
     template: Annotated[
@@ -52,6 +50,7 @@ def pool(
     text_column: TextColumn = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    no_header: NoHeader = False,
     search: Annotated[str | None, typer.Option(help="List rows that have these words.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the pool with its labels here.")
@@ -81,6 +80,8 @@ def pool(
     with Client() as client:
         if file or settings:
             options = given(text_column=text_column, sheet=sheet, encoding=encoding)
+            if no_header:
+                options["header"] = False
             _add(client, task, file, settings | options, as_json)
         elif search is not None:
             _search(client, task, search, as_json)
@@ -112,7 +113,7 @@ def _add(
     if as_json:
         print_json(added)
         return
-    repeats = f", and left out {added.duplicates} that it had" * bool(added.duplicates)
+    repeats = f", and left out {added.duplicates} that it had" if added.duplicates else ""
     say(f"Added {added.added} rows{repeats}. The pool has {added.total}. Next: linc label {task}")
 
 
@@ -123,26 +124,26 @@ def _search(client: Client, task: str, words: str, as_json: bool) -> None:
         return
     rows = ([row.id, row.label, shortened(" ".join(row.fields.values()))] for row in page.items)
     print_table(["id", "label", "text"], rows)
-    warn([f"Only the first {ROWS_FOUND} are shown."] * bool(page.next))
+    if page.next:
+        warn([f"Only the first {ROWS_FOUND} are shown."])
 
 
 def _write(
     client: Client, task: str, output: Path, targets: dict[str, Any] | None, as_json: bool
 ) -> None:
-    """Without `targets`, only people's labels."""
+    """Save the pool. Without `targets`, it has only people's labels."""
     check_output(output, None)
-    query, count = {"format": "ndjson"}, 0
+    job_id = None
     with ExitStack() as stack:
         if targets is not None and (targets or client.task(task).active_version):
             body = {"task": task, "pool": True, "top_k": 1, **targets}
             job = stack.enter_context(finished_job(client, "/batches", body, json=body))
             _report_terms(job.result or {}, targets.get("positive_label"))
-            query["job"] = job.id
+            job_id = job.id
         elif targets is not None:
             warn([f"Only people's labels are written. `linc fit {task}` makes a classifier."])
-        lines = map(json.loads, client.lines(task_path(task, "/pool/file"), params=query))
-        header = next(lines)
-        write_table(output, header, (line for line in lines if (count := count + 1)), "pool")
+        client.save_pool(task, output, job_id)
+    count = client.pool(task, limit=1).total
     if as_json:
         print_json({"output": output, "rows": count})
     else:

@@ -4,19 +4,23 @@ import hashlib
 import os.path
 import sys
 from collections import Counter
+from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from linc.client import Client
+from linc.columns import ResultColumns
 from linc.schemas.prediction import AnswerWith, Prediction, Predictions
 from service.cli.distill import suggest_a_student
-from service.cli.files import Answered, check_output, predicted, write_predictions
+from service.cli.files import Labelling, check_output, predicted
 from service.cli.manage import chosen_version
 from service.cli.options import (
     ConfidenceLevel,
     Encoding,
+    NoHeader,
     PositiveLabel,
     Sheet,
     TargetPrecision,
@@ -24,16 +28,18 @@ from service.cli.options import (
     TextColumn,
     VersionOption,
     given,
+    source_of,
 )
 from service.cli.output import AsJson, messages, print_json, print_table, say, shortened, warn
 from service.cli.summaries import describe_promises, text_of
 from service.errors import InvalidInput
 from service.files.blocks import Block
-from service.files.predictions import PredictionColumns, fields_after_error
-from service.files.reading import check_no_sheet, open_table
+from service.files.cells import as_text
+from service.files.labelled import Answered, labelled_table
+from service.files.reading import READ_ENDINGS, check_no_sheet, open_table
+from service.files.source import Source
 from service.files.table import Table, columns_for, table_of_texts
-
-FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".json", ".jsonl", ".ndjson")
+from service.files.writing import write_table
 
 
 def predict(
@@ -44,9 +50,17 @@ def predict(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write the rows and their labels here.")
     ] = None,
+    database: Annotated[
+        str | None, typer.Option("--from", help="A database's URL, in place of a file.")
+    ] = None,
+    query: Annotated[str | None, typer.Option(help="SQL that gives id and the text.")] = None,
+    into: Annotated[
+        str | None, typer.Option(help="The table for the labels. Ids that it has are left out.")
+    ] = None,
     text_column: TextColumn = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    no_header: NoHeader = False,
     version: VersionOption = None,
     target_precision: TargetPrecision = None,
     positive_label: PositiveLabel = None,
@@ -64,10 +78,17 @@ def predict(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Label a file's rows, or some texts."""
-    source = _source_file(inputs or [])
+    """Label a file's rows, a query's rows, or some texts."""
+    if (database or query or into) and (inputs or output or not (database and query and into)):
+        raise InvalidInput(
+            "invalid_request", "Give --from, --query and --into together, and no file or --output."
+        )
+    file = _source_file(inputs or [])
+    source = source_of(file, text_column, sheet, encoding, no_header) if file else None
+    if source is None:
+        check_no_sheet(sheet)
     if output:
-        check_output(output, source)
+        check_output(output, file)
     with Client() as client:
         chosen = chosen_version(client.task(task), version)
         options = given(
@@ -83,52 +104,71 @@ def predict(
         )
         terms = client.predict(task, [], **options)  # refuses a wrong option before any upload
         said = _tell_terms(terms, positive_label)
-        fields = ["label", "confidence", "entropy"]
-        fields += ["accepted", "reason"] * bool(target_precision)
-        fields += ["prediction_set"] * bool(coverage) + ["error"]
-        fields += fields_after_error(
+        columns = ResultColumns(
             multi_label=chosen.multi_label,
-            flagging=bool(target_recall),
+            precision=bool(target_precision),
+            recall=bool(target_recall),
+            coverage=bool(coverage),
             student=chosen.student_share is not None,
+            neighbours=bool(neighbours),
+            probabilities_of=client.labels(task, chosen.version) if probabilities else (),
         )
-        fields += ["neighbours"] * bool(neighbours)
-        labels = client.labels(task, chosen.version) if probabilities else []
-        columns = PredictionColumns(fields, labels)
-        column_of = columns_for(chosen.fields, text_column)
-        table = _table(source, inputs, list(column_of.values()), encoding, sheet)
-        counts: Counter[str] = Counter()
-        if source and chosen.active and chosen.student_share is None and not answer_with:
-            suggest_a_student(
-                task, table, source, text_column=text_column, sheet=sheet, encoding=encoding
-            )
-        identity = [sheet, encoding, _digest(table, source)]
-        with predicted(client, table, identity, column_of, terms, options) as rows:
-            rows = _counted(rows, counts)
-            if output:
-                write_predictions(output, table.header, rows, columns)
-            else:
-                answered = [
-                    (record.cells, Prediction(**row))
-                    for records, block in rows
-                    for record, row in zip(records, block.rows(), strict=True)
-                ]
+        labelling = Labelling(client, options, columns_for(chosen.fields, text_column), terms)
+        counts: Counter[str] = Counter(rows=0, errors=0, truncated=0, by_student=0)
+        if database and query and into:
+            _label_query(labelling, columns, counts, database=database, query=query, into=into)
+        else:
+            table = _table(source, inputs, list(labelling.column_of.values()))
+            if source and chosen.active and not (columns.student or answer_with):
+                suggest_a_student(task, table, source)
+            identity = [sheet, encoding, no_header, _digest(table, file)]
+            with predicted(labelling, table, identity) as rows:
+                rows = _counted(rows, counts)
+                if output:
+                    write_table(output, labelled_table(table, rows, columns))
+                else:
+                    _show(labelling, table, rows, columns, as_json)
     _tell_terms(terms, positive_label, said)
-    if not output and as_json:
-        terms.predictions = [row for _, row in answered]
-        print_json(terms.model_dump(exclude={"usage"}))
-    elif not output:
-        _print_rows(table, next(iter(column_of.values())), answered, columns)
     if counts["truncated"]:
         warn([f"{counts['truncated']} rows were long, and were read only in part."])
-    if output and counts["errors"]:
+    if destination := output or into:
+        _tell_written(str(destination), counts, terms, as_json)
+
+
+def _label_query(
+    labelling: Labelling,
+    columns: ResultColumns,
+    counts: Counter[str],
+    *,
+    database: str,
+    query: str,
+    into: str,
+) -> None:
+    from service.cli.sql import LabelTable, connected  # SQLAlchemy is slow to load
+
+    with connected(database) as engine:
+        target = LabelTable(engine, into, columns)
+        with target.new_rows(query, list(labelling.column_of.values())) as new:
+            counts["labelled_before"] = new.labelled_before
+            if new.count:
+                with predicted(labelling, new.table, new.digest, f"{engine.url} {into}") as rows:
+                    target.add(_counted(rows, counts))
+
+
+def _tell_written(
+    destination: str, counts: Counter[str], terms: Predictions, as_json: bool
+) -> None:
+    if counts["errors"]:
         warn([f"{counts['errors']} rows have no label. The error column says why."])
-    if output and as_json:
+    if as_json:
         promises = terms.model_dump(include={"guarantee", "recall_guarantee"})
-        print_json({"output": output, **counts, **promises})
-    elif output:
-        say(f"Wrote {counts['rows']} rows to {output}")
-        if counts["by_student"]:
-            messages.print(f"The student answered {counts['by_student'] / counts['rows']:.0%}.")
+        print_json({"output": destination, **counts, **promises})
+        return
+    say(f"Wrote {counts['rows']} rows to {destination}")
+    if counts["labelled_before"]:
+        messages.print(f"It had {counts['labelled_before']} of the query's rows already.")
+    if counts["by_student"]:
+        messages.print(f"The student answered {counts['by_student'] / counts['rows']:.0%}.")
 
 
 def _tell_terms(
@@ -158,7 +198,7 @@ def _source_file(inputs: list[str]) -> Path | None:
     # Unlike `Path.is_file`, this does not raise on a text that is too long for a file name.
     named = [name for name in inputs if os.path.isfile(name)]  # noqa: PTH113
     for name in inputs:
-        if name not in named and name.lower().endswith(FILE_ENDINGS):
+        if name not in named and name.lower().endswith(READ_ENDINGS):
             raise InvalidInput("no_such_file", f"There is no file {name}.")
     if named and len(inputs) > 1:
         raise InvalidInput(
@@ -167,18 +207,11 @@ def _source_file(inputs: list[str]) -> Path | None:
     return Path(named[0]) if named else None
 
 
-def _table(
-    source: Path | None,
-    texts: list[str] | None,
-    columns: list[str],
-    encoding: str | None,
-    sheet: str | None,
-) -> Table:
+def _table(source: Source | None, texts: list[str] | None, columns: list[str]) -> Table:
     if source:
-        table = open_table(source, columns, encoding, sheet)
-        warn([table.warning] if table.warning else [])
+        table = open_table(source, columns)
+        warn(table.warnings)
         return table
-    check_no_sheet(sheet)
     if not texts or texts == ["-"]:
         texts = [line.rstrip("\r\n") for line in sys.stdin]
     return table_of_texts(columns, texts)
@@ -196,23 +229,34 @@ def _counted(rows: Answered, counts: Counter[str]) -> Answered:
         yield records, block
 
 
-def _print_rows(
-    table: Table,
-    text_column: str,
-    rows: list[tuple[list[Any], Prediction]],
-    columns: PredictionColumns,
+def _show(
+    labelling: Labelling, table: Table, rows: Answered, columns: ResultColumns, as_json: bool
 ) -> None:
-    """A terminal is narrow, so probabilities and neighbours get tables of their own."""
-    first = table.column(text_column) or 0
-    answered = [(shortened("" if c[first] is None else str(c[first])), row) for c, row in rows]
-    any_cut = any(row.truncated for _, row in answered)
-    hidden = {"neighbours"} if any_cut else {"neighbours", "truncated"}
-    shown = PredictionColumns([name for name in columns.fields if name not in hidden])
+    text_column = next(iter(labelling.column_of.values()))
+    read = table.reader(text_column) or itemgetter(0)
+    answered = [
+        (shortened(as_text(read(record.cells))), Prediction(**row))
+        for records, block in rows
+        for record, row in zip(records, block.rows(), strict=True)
+    ]
+    if as_json:
+        answer = labelling.terms.model_copy(update={"predictions": [row for _, row in answered]})
+        print_json(answer.model_dump(exclude={"usage"}))
+    else:
+        _print_rows(text_column, answered, columns)
+
+
+def _print_rows(
+    text_column: str, answered: list[tuple[str, Prediction]], columns: ResultColumns
+) -> None:
+    """Print the rows. Probabilities and neighbours get tables of their own, to fit a terminal."""
+    narrow = replace(columns, neighbours=False, probabilities_of=())
     block = Block.of([row.model_dump() for _, row in answered])
-    print_table(
-        [table.header[first], *shown.titles],
-        ([text, *cells] for (text, _), cells in zip(answered, shown.cells(block), strict=True)),
-    )
+    shown = dict(zip(narrow.titles, narrow.values(block.__getitem__), strict=True))
+    if not any(shown["truncated"]):
+        del shown["truncated"]
+    texts = [text for text, _ in answered]
+    print_table([text_column, *shown], zip(texts, *shown.values(), strict=True))
     for text, row in answered:
         if columns.probabilities_of and row.probabilities:
             say(f"\nFor {text!r}:")

@@ -1,1 +1,1 @@
-"""Files of rows, as people save them. The command line and `/batches` share these rules."""
+"""Users' files: reading them as people save them, and writing them back with their labels."""

@@ -39,6 +39,10 @@ class Block:
     def __getitem__(self, name: str) -> list[Any]:
         return self.fields.get(name) or [EMPTY_PREDICTION.get(name)] * self.count
 
+    def part(self, start: int, end: int) -> Self:
+        fields = {name: values[start:end] for name, values in self.fields.items()}
+        return type(self)(min(end, self.count) - start, fields)
+
     def put(self, name: str, places: Iterable[int], values: Iterable[Any]) -> None:
         column = self.fields[name] = self[name]
         for place, value in zip(places, values, strict=False):

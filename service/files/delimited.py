@@ -1,107 +1,101 @@
-"""Each text format as numbered lines of cells, or as JSON values."""
+"""CSV and TSV as numbered lines of cells."""
 
 import csv
-import re
+from collections import deque
 from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from pydantic_core import from_json
-
+from linc.schemas.common import MAX_TEXT_CHARACTERS
 from service.errors import InvalidInput
-from service.files.table import Record
+from service.files.limits import MAX_ROW_CHARACTERS, row_too_large
+from service.files.table import Line
+from service.files.text import text_lines
 
-MAX_LINE_CHARACTERS = 16_000_000  # JSON may spell each of a field's characters with twelve
 # An overlong text should be its own row's error, not the parser's.
-csv.field_size_limit(MAX_LINE_CHARACTERS)
-QUOTED = re.compile(r'"(?:[^"]|"")*+"')
-
-Lines = Iterator[tuple[int, list[Any]]]
+csv.field_size_limit(MAX_ROW_CHARACTERS)
+MAX_DELIMITERS_IN_A_ROW = 2 * MAX_TEXT_CHARACTERS  # those inside its texts too
 
 
-def too_many_rows(limit: int) -> InvalidInput:
-    return InvalidInput(
-        "too_many_examples", f"The file has over {limit} rows, the limit. Give a random sample."
-    )
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    spaced: bool = False  # a space follows each delimiter, and is no part of the cell
+    width: int = 0  # of the header, once that is known
 
 
-def _text_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    try:
-        with path.open(encoding=encoding or "utf-8") as file:
-            for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), 1):
-                if len(line) >= MAX_LINE_CHARACTERS:
-                    raise InvalidInput(
-                        "line_too_long", f"Line {number} is over {MAX_LINE_CHARACTERS} characters."
-                    )
-                line.encode()  # a few codecs let half a character through
-                yield line.removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise _wrong_encoding(encoding) from error
+class _Feed:
+    """Gives lines to the parser, and remembers those of the row that it is reading."""
+
+    def __init__(self, lines: Iterator[str], delimiter: str) -> None:
+        self._lines, self._delimiter = lines, delimiter
+        self._again: deque[str] = deque()
+        self.row: list[str] = []
+        self.first_number = 1
+
+    def __iter__(self) -> Iterator[str]:
+        row, again = self.row, self._again
+        characters = delimiters = 0
+        while (line := again.popleft() if again else next(self._lines, None)) is not None:
+            if not row:
+                characters = delimiters = 0
+            row.append(line)
+            characters += len(line)
+            if characters > MAX_TEXT_CHARACTERS:
+                delimiters += line.count(self._delimiter)
+                if characters > MAX_ROW_CHARACTERS or delimiters > MAX_DELIMITERS_IN_A_ROW:
+                    raise row_too_large(f"the row that starts on line {self.first_number}")
+            yield line
+
+    def keep_only_first_line(self) -> str:
+        """End the row at its first line, and return that. The others are given again."""
+        self._again.extendleft(reversed(self.row[1:]))
+        del self.row[1:]
+        return self.row[0]
 
 
-def _wrong_encoding(encoding: str | None) -> InvalidInput:
-    return InvalidInput(
-        "wrong_encoding",
-        f"The file is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding with "
-        "--encoding (`?encoding=` over HTTP), such as cp1252 or utf-16.",
-    )
-
-
-def csv_lines(path: Path, encoding: str | None, delimiter: str, *, strict: bool = True) -> Lines:
-    reader = csv.reader(
-        _text_lines(path, encoding), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-    start = 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InvalidInput(
-            "unreadable_file",
-            f"The row that starts on line {start} has a stray or unclosed quote ({error}). "
-            "Put the whole cell in quotes, and write each quote inside it twice.",
-        ) from error
-
-
-def has_a_row_on_each_line(path: Path, encoding: str | None, after: int, tabs: int) -> bool:
-    lines = islice(_text_lines(path, encoding), after, None)
-    return all(line.count("\t") == tabs for line in lines if line.strip())
-
-
-def tab_lines(path: Path, encoding: str | None) -> Lines:
-    """Most programs write TSV with no quoting, so only a well-quoted cell loses its quotes."""
-    for number, line in enumerate(_text_lines(path, encoding), start=1):
-        cells = line.removesuffix("\n").split("\t")
-        yield number, [c[1:-1].replace('""', '"') if QUOTED.fullmatch(c) else c for c in cells]
-
-
-def json_lines(path: Path, encoding: str | None) -> Iterator[Record]:
-    """Each record has one cell: the line's value."""
-    for number, line in enumerate(_text_lines(path, encoding), start=1):
-        if line.strip():
-            try:
-                yield Record(f"line {number}", [from_json(line, allow_inf_nan=False)])
-            except ValueError as error:
-                yield Record(f"line {number}", [None], f"Line {number} is not JSON: {error}.")
-
-
-def json_items(path: Path, encoding: str | None) -> Iterator[Record]:
-    try:
-        items = from_json(
-            path.read_text(encoding or "utf-8").removeprefix("\ufeff").encode(), allow_inf_nan=False
+def delimited_lines(
+    path: Path, encoding: str | None, dialect: Dialect, *, strict: bool = True
+) -> Iterator[Line]:
+    """Yield each row. Many programs write TSV with no quoting, so there a stray quote is text."""
+    feed = _Feed(text_lines(path, encoding), dialect.delimiter)
+    row, is_tsv = feed.row, dialect.delimiter == "\t"
+    while True:
+        reader = csv.reader(
+            feed,
+            delimiter=dialect.delimiter,
+            skipinitialspace=dialect.spaced,
+            strict=strict or is_tsv,
         )
-    except (UnicodeError, LookupError) as error:
-        raise _wrong_encoding(encoding) from error
-    except ValueError as error:
-        raise InvalidInput(
-            "unreadable_file",
-            f"The file is not JSON ({error}). If it has an object a line, name it .jsonl.",
-        ) from error
-    if isinstance(items, dict):
-        items = items.get("examples", items.get("inputs"))
-    if not isinstance(items, list):
-        raise InvalidInput("unreadable_file", "The JSON file must hold a list of rows.")
-    return (Record(f"item {number}", [item]) for number, item in enumerate(items, start=1))
+        try:
+            for cells in reader:
+                if is_tsv and len(row) > 1 and _are_whole_rows(row, dialect.width):
+                    break
+                yield feed.first_number, cells
+                feed.first_number += len(row)
+                row.clear()
+            else:
+                return
+        except csv.Error as error:
+            if not is_tsv:
+                raise InvalidInput(
+                    "unreadable_file",
+                    f"The row that starts on line {feed.first_number} has a stray or unclosed "
+                    f"quote ({error}). Put the whole cell in quotes, and write each quote inside "
+                    "it twice.",
+                ) from error
+        line = feed.keep_only_first_line()
+        yield feed.first_number, [*map(_unquoted, line.rstrip("\r\n").split("\t"))]
+        feed.first_number += 1
+        row.clear()
+
+
+def _are_whole_rows(lines: list[str], width: int) -> bool:
+    """Tell whether two stray quotes have joined lines that are rows of their own."""
+    whole = sum(line.count("\t") == width - 1 for line in lines)
+    return whole > len(lines) / 2
+
+
+def _unquoted(cell: str) -> str:
+    is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1]
+    return cell[1:-1] if is_quoted else cell

@@ -1,20 +1,20 @@
 """A header and its rows, whatever file they came from."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 from service.errors import InvalidInput
+from service.files.cells import Formatted, as_json, as_text
+from service.files.cells import is_blank as is_blank
+from service.files.formulas import unguarded
 
-FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-QUOTED_FORMULA = re.compile(r'="([^"]*)"')
-
-
-class ErrorCell(str):
-    """A formula's failure, such as #N/A: no value, though it is copied to the output."""
+Line = tuple[int, list[Any]]  # a row's number in its file, and its cells
+CellReader = Callable[[list[Any]], Any]  # takes a row's cells
 
 
 @dataclass(slots=True)  # not frozen, which would slow every row
@@ -28,58 +28,93 @@ class Record:
 class Table:
     header: list[str]
     records: Callable[[], Iterator[Record]]  # each call reads the file afresh
-    warning: str | None = None
+    warnings: Sequence[str] = ()
+    sheets: Sequence[str] = ()  # all of a workbook's
+    sheet: str | None = None  # the one that was read
+    sheet_is_a_guess: bool = False  # others would do as well
+    has_lists: bool = False  # so that `[]`, and not an empty cell, says that no label applies
+    parquet_file: Path | None = None
+
+    def columns_called(self, name: str) -> list[int]:
+        """Return where `name` is, in any case and spacing. Exact matches win."""
+        exact = [index for index, title in enumerate(self.header) if title == name]
+        if exact:
+            return exact
+        wanted = plain_title(name)
+        return [index for index, title in enumerate(self.header) if plain_title(title) == wanted]
 
     def column(self, name: str) -> int | None:
-        """Where `name` is, in any case and spacing. An exact match wins."""
-        exact = [index for index, title in enumerate(self.header) if title == name]
-        found = exact or [
-            i for i, title in enumerate(self.header) if plain_title(title) == plain_title(name)
-        ]
+        found = self.columns_called(name)
         if len(found) > 1:
             raise InvalidInput(
                 "ambiguous_column", f"Several columns are called {name!r}. Rename all but one."
             )
         return found[0] if found else None
 
+    def reader(self, name: str) -> CellReader | None:
+        """Return what reads a column, or a path into one such as `annotations.0.label`."""
+        if (index := self.column(name)) is not None:
+            return itemgetter(index)
+        first, *steps = name.split(".")
+        if steps and (index := self.column(first)) is not None:
+            return partial(_nested, index, steps)
+        return None
+
     def inputs(self, column_of: dict[str, str]) -> Iterator[tuple[Record, dict[str, Any]]]:
-        """Each record with its values by field, and its `id` if it has one."""
-        places = {field: self.column(name) for field, name in {"id": "id", **column_of}.items()}
-        found = [(field, at) for field, at in places.items() if at is not None]
-        texts = [(field, at) for field, at in found if field in column_of.keys() - {"label"}]
-        others = [place for place in found if place not in texts]
+        """Yield each record with its values by field, and its `id` if it has one."""
+        read_id = self.reader("id")
+        readers = [
+            (field, read) for field, name in column_of.items() if (read := self.reader(name))
+        ]
         for record in self.records():
-            given, cells, has_text = {}, record.cells, False
-            for field, at in others:
-                if not is_blank(cell := _unguarded(cells[at])):
-                    given[field] = cell
-            for field, at in texts:
-                cell = given[field] = _tidy(_unguarded(cells[at]))
-                has_text = has_text or cell != ""
-            # One blank among several fields is a value. Anything else that is blank is missing.
-            yield record, given if has_text else {f: v for f, v in given.items() if v != ""}
+            values, has_text = {}, False
+            for field, read in readers:
+                value = values[field] = _tidy(read(record.cells))
+                has_text = has_text or value != ""
+            if not has_text:  # one blank among several fields is a value, but all blank is none
+                values = {}
+            if read_id and not is_blank(given := read_id(record.cells)):
+                values["id"] = as_input(given)
+            yield record, values
 
 
-def _unguarded(cell: Any) -> Any:
-    """Without what exports, ours too, put around a text to keep a spreadsheet from changing it."""
-    if not isinstance(cell, str) or cell[:1] not in "'=":
-        return cell
-    if cell.startswith("'") and FORMULA.match(cell, 1):
-        return cell[1:]
-    return quoted[1] if (quoted := QUOTED_FORMULA.fullmatch(cell)) else cell
+def _nested(index: int, steps: list[str], cells: list[Any]) -> Any:
+    value = cells[index]
+    try:
+        for step in steps:
+            value = value[int(step)] if isinstance(value, list) else value[step]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return value
+
+
+def as_input(cell: Any) -> Any:
+    """Return what a person sees in the cell, in JSON's types."""
+    if isinstance(cell, str):
+        return unguarded(cell)
+    if isinstance(cell, Formatted) or cell in (float("inf"), float("-inf")):
+        return as_text(cell)
+    return as_json(cell)
 
 
 def _tidy(cell: Any) -> Any:
-    """Without the differences that a sheet does not show, but that a model would read."""
-    if type(cell) is str:
-        return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
-    return "" if is_blank(cell) else cell
+    """Remove the differences that a sheet does not show, but that a model would read."""
+    if type(cell) is not str:
+        return "" if is_blank(cell) else as_input(cell)
+    text = unguarded(cell)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return text.strip()
 
 
 def columns_for(fields: Sequence[str], text_column: str | None) -> dict[str, str]:
-    """Each field's column: its own name, but `text_column` for `text` or else the first."""
-    renamed = {"text" if "text" in fields else fields[0]: text_column} if text_column else {}
-    return {field: field for field in fields} | renamed
+    """Map each field to its column: its own name, but `text_column` for `text` or the first."""
+    column_of = {field: field for field in fields}
+    if text_column:
+        column_of["text" if "text" in fields else fields[0]] = text_column
+    return column_of
 
 
 def table_of_texts(columns: Sequence[str], texts: Sequence[str]) -> Table:
@@ -89,13 +124,5 @@ def table_of_texts(columns: Sequence[str], texts: Sequence[str]) -> Table:
     return Table(list(columns), partial(iter, records))
 
 
-def is_empty(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
-def is_blank(cell: Any) -> bool:
-    return is_empty(cell) or isinstance(cell, ErrorCell)
-
-
 def plain_title(title: Any) -> str:
-    return "".join(str(title).casefold().replace("_", " ").split())
+    return "".join(as_text(title).casefold().replace("_", " ").split()).strip('"')

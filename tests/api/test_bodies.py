@@ -8,9 +8,9 @@ import httpx
 import pytest
 
 from linc.schemas import common
-from service.api import json_shape
 from service.backends.factory import create_backend
 from service.errors import TooLarge
+from service.files import json_shape
 from service.settings import Settings
 from tests.support import TICKETS, calibrate, ok, predict, refused, serving
 

@@ -1,6 +1,5 @@
 """Reading files for a browser, giving them back labelled, and a version's findings."""
 
-import csv
 import io
 import json
 
@@ -14,6 +13,7 @@ from service.settings import Settings
 from tests.support import (
     TICKETS,
     calibrate,
+    csv_rows,
     everything_stored,
     finished,
     ok,
@@ -65,6 +65,16 @@ def test_a_preview_finds_the_header(api, content, titles, rows):
 
 
 @on_sqlite_only
+@pytest.mark.parametrize(
+    "content", ["Late again\nCall me\n", "Late,billing\nBye,billing\n", "1,Late\n2,Bye\n"]
+)
+def test_a_preview_asks_where_the_first_row_may_be_no_header(api, content):
+    refused(send(api, "/files/preview", content), 422, "unclear_header")
+    counts = [ok(send(api, "/files/preview", content, header=on))["rows"] for on in (True, False)]
+    assert counts == [1, 2]
+
+
+@on_sqlite_only
 def test_a_preview_describes_each_column(api):
     found = ok(send(api, "/files/preview", '[{"a": "xx", "b": 1}, {"a": "xxxx"}]', "rows.json"))
     assert found["first_rows"] == [["xx", "1"], ["xxxx", ""]]
@@ -108,7 +118,7 @@ def test_a_kept_file_comes_back_with_its_labels(api, monkeypatch):
     assert job == again
     reply = api.get(f"/jobs/{job}/file")
     assert reply.headers["content-disposition"].endswith("Caf%C3%A9-labelled.csv")
-    late, blank, spilt, thanks = csv.DictReader(io.StringIO(reply.text))
+    late, blank, spilt, thanks = csv_rows(reply.content)
     assert (late["Ref"], late["Body"], late["label"]) == ("'=1+1", "Late, again", "zebra-mark")
     expected = predict(api, "tickets", ["Late, again", "Thanks"])["predictions"]
     assert [row["predicted_label"] for row in (late, thanks)] == [row["label"] for row in expected]
@@ -126,9 +136,9 @@ def test_a_kept_file_comes_back_with_its_labels(api, monkeypatch):
 def test_a_kept_file_gets_all_of_a_rows_labels(api):
     calibrate(api, "several", [row | {"label": [row["label"], "any"]} for row in TICKETS[:16]])
     job = kept_batch(api, "several")
-    late, *_ = csv.DictReader(io.StringIO(api.get(f"/jobs/{job}/file").text))
+    late, *_ = csv_rows(api.get(f"/jobs/{job}/file").content)
     (expected,) = predict(api, "several", [late["Body"]])["predictions"]
-    assert (json.loads(late["labels"]), "predicted_label" in late) == (expected["labels"], False)
+    assert json.loads(late["labels"]) == expected["labels"]
     ok(api.delete("/tasks/several"), 204)
 
 

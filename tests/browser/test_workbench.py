@@ -70,7 +70,7 @@ def test_from_a_labelled_workbook_to_a_labelled_file(visitor, api):
     name, content = visitor.download("Download for Excel")
     visitor.check_screen("dark")
     header, *lines = openpyxl.load_workbook(io.BytesIO(content)).active.values
-    assert (name, header[3:6]) == ("new-labelled.xlsx", ("label", "confidence", "accepted"))
+    assert (name, header[3:6]) == ("new-labelled.xlsx", ("label", "confidence", "entropy"))
     assert [list(line[:3]) for line in (header, *lines)] == new
     assert [line[3] for line in lines] == [row["label"] for row in clear_rows(25)]
 

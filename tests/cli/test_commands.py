@@ -1,4 +1,3 @@
-import csv
 import json
 import re
 import signal
@@ -8,7 +7,7 @@ import openpyxl
 import pytest
 
 from benchmarks.processes import LINC, free_port, wait_until
-from tests.support import TICKETS, calibrate, ok
+from tests.support import TICKETS, calibrate, csv_rows, ok
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -21,8 +20,7 @@ def test_output_keeps_the_users_columns_and_runs_no_formula(linc, tmp_path):
     for name in ("out.csv", "out.xlsx"):
         done = linc(f"predict t in.csv --text-column body --output {name} --target-precision 0.9")
         assert "1 rows have no label" in done.stderr
-    with (tmp_path / "out.csv").open() as file:
-        first, second = csv.DictReader(file)
+    first, second = csv_rows(tmp_path / "out.csv")
     assert list(first.values())[:3] == ["'=1+1", "mine", "-5"]
     assert list(first)[3:7] == ["predicted_label", "confidence", "entropy", "accepted"]
     assert (second["n"], second["predicted_label"]) == ("007", "")

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from linc import Client
-from tests.support import TICKETS, finished
+from tests.support import TICKETS, csv_rows, finished
 
 LABELS = sorted({row["label"] for row in TICKETS})
 
@@ -39,8 +39,7 @@ def test_a_file_is_labelled_counted_and_written_back(linc, client, tmp_path):
     assert json.loads(linc("fit mail --json").stdout)["labels"] == LABELS
     assert "Of 50 rows, with 30 labelled at random." in linc("shares mail").stdout
     linc("pool mail --output out.csv")
-    with (tmp_path / "out.csv").open() as file:
-        written = list(csv.DictReader(file))
+    written = csv_rows(tmp_path / "out.csv")
     assert list(written[0])[:5] == ["id", "Body", "Label", "linc_label", "labelled_by"]
     assert [row["Body"] for row in written] == [row["text"] for row in TICKETS[:50]]
     given = {row["id"]: row["linc_label"] for row in written if row["labelled_by"] == "person"}

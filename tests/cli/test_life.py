@@ -10,9 +10,17 @@ import openpyxl
 import pytest
 
 from service.backends.factory import create_backend
-from service.files.writing import write_table
 from service.settings import Settings
-from tests.support import TICKETS, calibrate, finished, ok, probabilities, serving
+from tests.support import (
+    TICKETS,
+    calibrate,
+    csv_rows,
+    finished,
+    ok,
+    probabilities,
+    serving,
+    write_rows,
+)
 
 LABELS = sorted({row["label"] for row in TICKETS})
 RELEASED_COLUMNS = ["label", "confidence", "entropy", "error"]
@@ -27,11 +35,6 @@ def api(instant_process, tmp_path_factory):
 
 def stored(api, task):
     return {row["id"]: row["label"] for row in ok(api.get(f"/tasks/{task}/examples"))["items"]}
-
-
-def rows_in(path):
-    with path.open() as file:
-        return list(csv.DictReader(file))
 
 
 def test_rows_are_listed_corrected_added_and_erased(api, linc, tmp_path):
@@ -57,7 +60,7 @@ def test_rows_are_listed_corrected_added_and_erased(api, linc, tmp_path):
 
 
 def test_labels_are_declared_renamed_and_merged(api, linc, tmp_path):
-    write_table(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS[:24]])
+    write_rows(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS[:24]])
     linc(f"calibrate labels a.csv --shots 0 --labels '{', '.join(LABELS)}, spam'")
     linc("labels labels --add other")
     linc("labels labels --rename billing account")
@@ -107,14 +110,14 @@ def test_what_the_service_says_of_rows_is_said_of_lines(api, linc, tmp_path):
 
 
 def test_figures_and_promises_are_those_of_the_service(api, linc, tmp_path):
-    write_table(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS[:30]])
+    write_rows(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS[:30]])
     shown = linc("calibrate figures a.csv").stdout
     made = ok(api.get("/tasks/figures/versions/1"))
     assert made["verdict"]["text"] in shown
     assert f"commonest answer would be {made['metrics']['majority_accuracy']:.0%}" in shown
     assert all(f"\n{label} " in shown for label in LABELS)
 
-    write_table(tmp_path / "b.csv", TICKETS[0], [row.values() for row in TICKETS[30:36]])
+    write_rows(tmp_path / "b.csv", TICKETS[0], [row.values() for row in TICKETS[30:36]])
     evaluated = linc("evaluate figures b.csv").stdout
     request = {"task": "figures", "inputs": [], "target_precision": 0.95}
     more = ok(api.post("/predict", json=request))["guarantee"]["more_examples"]
@@ -124,15 +127,15 @@ def test_figures_and_promises_are_those_of_the_service(api, linc, tmp_path):
 
 
 def test_files_carry_flags_cuts_probabilities_and_neighbours(api, linc, tmp_path):
-    write_table(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS])
+    write_rows(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS])
     linc("calibrate rare a.csv --max-text-tokens 50 --method wide")
     texts = ["hello", "word " * 200_000, ""]
-    write_table(tmp_path / "in.csv", ["n", "text"], enumerate(texts))
+    write_rows(tmp_path / "in.csv", ["n", "text"], enumerate(texts))
     promise = "--positive-label billing --target-recall 0.99"
     done = linc(f"predict rare in.csv -o out.csv --probabilities {promise}")
     assert "Every row is flagged" in done.stderr
     assert "1 rows were long" in done.stderr
-    rows, each = rows_in(tmp_path / "out.csv"), [f"probability_{label}" for label in LABELS]
+    rows, each = csv_rows(tmp_path / "out.csv"), [f"probability_{label}" for label in LABELS]
     assert list(rows[0])[2:] == [*RELEASED_COLUMNS, "flagged", "truncated", *each]
     assert [(row["flagged"], row["truncated"]) for row in rows] == [
         ("true", "false"),
@@ -172,8 +175,8 @@ def test_a_batch_of_the_first_release_gives_its_probabilities(api):
 
 def test_several_labels_a_row_go_in_and_come_out(api, linc, tmp_path):
     rows = [[r["id"], r["text"], r["label"] + ";question" * ("?" in r["text"])] for r in TICKETS]
-    write_table(tmp_path / "a.csv", ["id", "text", "label"], rows[:90])
-    write_table(tmp_path / "b.csv", ["id", "text", "label"], rows[90:])
+    write_rows(tmp_path / "a.csv", ["id", "text", "label"], rows[:90])
+    write_rows(tmp_path / "b.csv", ["id", "text", "label"], rows[90:])
     assert "Micro-F1" in linc("calibrate many a.csv --label-separator ';' --shots 0").stdout
     assert "From 22 unseen rows" in linc("evaluate many b.csv --label-separator ';'").stdout
     linc("correct many r0 ''")
@@ -183,7 +186,7 @@ def test_several_labels_a_row_go_in_and_come_out(api, linc, tmp_path):
     linc("predict many b.csv -o out.csv")
     body = {"task": "many", "inputs": [row[1] for row in rows[90:]]}
     expected = [row["labels"] for row in ok(api.post("/predict", json=body))["predictions"]]
-    assert [json.loads(row["labels"]) for row in rows_in(tmp_path / "out.csv")] == expected
+    assert [json.loads(row["labels"]) for row in csv_rows(tmp_path / "out.csv")] == expected
     job = finished(api, ok(api.post("/batches", json=body), 202)["id"])
     served = csv.DictReader(io.StringIO(api.get(f"/jobs/{job['id']}/results?format=csv").text))
     assert [json.loads(row["labels"]) for row in served] == expected

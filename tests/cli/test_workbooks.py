@@ -1,6 +1,7 @@
 """A workbook gives the rows that a person sees in it."""
 
 import io
+from datetime import date, datetime
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import openpyxl
@@ -8,11 +9,20 @@ import pytest
 
 from service.api.uploads import XLSX
 from service.errors import InvalidInput, TooLarge
+from service.files.cells import as_text
+from service.files.reading import open_table
+from service.files.source import Source
 from tests.cli.test_files import read
-from tests.support import calibrate, finished, ok, refused, results, serving
+from tests.support import FIXTURES, calibrate, finished, ok, refused, results, serving
 
 SHEET = "xl/worksheets/sheet1.xml"
 NAMESPACE = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+STRICT_NAMESPACES = {
+    NAMESPACE: "spreadsheetml/main",
+    "http://schemas.openxmlformats.org/officeDocument/2006/relationships": (
+        "officeDocument/relationships"
+    ),
+}
 
 
 def workbook_of(**sheets):
@@ -84,29 +94,72 @@ def test_a_cell_merged_down_is_in_each_of_its_rows(tmp_path):
         read(path)
 
 
-def test_a_sheet_can_be_chosen_and_a_hidden_one_is_not_the_default(tmp_path):
+def test_a_sheet_can_be_chosen_and_is_asked_for_where_several_would_do(tmp_path):
     sheets = {name: [["text", "label"], [name, "x"]] for name in ("old", "train", "test")}
     workbook = workbook_of(**sheets)
     workbook["old"].sheet_state, workbook.active = "hidden", 1
     workbook.save(path := tmp_path / "a.xlsx")
-    texts = [read(path, sheet=name)[0]["text"] for name in (None, "Test", "old")]
-    assert texts == ["train", "test", "old"]
-    with pytest.raises(InvalidInput, match=r"no sheet 'tset'. It has 'train', 'test'"):
+    assert [read(path, sheet=name)[0]["text"] for name in ("Test", "old")] == ["test", "old"]
+    with pytest.raises(InvalidInput, match=r"have the columns: 'train', 'test'\."):
+        read(path)
+    with pytest.raises(InvalidInput, match=r"no sheet 'tset'. It has 'old', 'train', 'test'"):
         read(path, sheet="tset")
-    with pytest.raises(InvalidInput, match="Only an xlsx"):
+    with pytest.raises(InvalidInput, match="Only a workbook"):
         read(tmp_path / "a.csv", sheet="test")
 
 
-def test_too_many_examples_are_refused_before_the_rest_is_read(tmp_path):
-    rows = row_of(0, 1) + row_of(1, 0) * 25_000 + "<damaged"
-    with pytest.raises(InvalidInput, match="over 20000 rows"):
-        read(save_as_excel_does(tmp_path / "a.xlsx", rows, HEADER))
+@pytest.mark.parametrize(
+    ("rows", "texts"),
+    [
+        ('<row r="6000"><c r="XFD6000"><v>1</v></c></row>', ""),
+        ('<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>', ""),
+        (row_of(2, 2) * 4_000, f"<si><t>{'a' * 30_000}</t></si>"),
+    ],
+    ids=["a far cell", "the last cell", "one long text in every cell"],
+)
+def test_a_small_file_of_a_vast_sheet_is_refused(tmp_path, rows, texts):
+    with pytest.raises(TooLarge, match="too much memory"):
+        read(save_as_excel_does(tmp_path / "a.xlsx", row_of(0, 1) + rows, HEADER + texts))
 
 
-def test_a_small_file_of_a_vast_sheet_is_refused(tmp_path):
-    rows = row_of(0, 1) + '<row><c r="XFD2"><v>1</v></c></row>' + row_of(1, 0) * 4_000
-    with pytest.raises(TooLarge, match="16384 columns wide"):
-        read(save_as_excel_does(tmp_path / "a.xlsx", rows, HEADER))
+SHOWN = [
+    (7, "00000", "00007"),
+    (0.25, "0%", "25%"),
+    (0.2567, "0.0%", "25.67%"),
+    (1.1, "0.00", "1.10"),
+    (1.1, "General", "1.1"),
+    (-1234.5, '#,##0.00 "€"', "-1234.50"),
+    (12345678, "000\\-00\\-0000", "012-34-5678"),
+    (7, '"INV-"000', "INV-007"),
+    (date(2026, 3, 4), "dd/mm/yyyy", "2026-03-04"),
+    (datetime(2026, 3, 4), "yyyy-mm-dd hh:mm", "2026-03-04 00:00:00"),
+]
+
+
+def test_cells_are_read_as_they_are_shown_in_strict_open_xml_too(tmp_path):
+    workbook = workbook_of(rows=[[], [None, "text", "label"]])
+    for value, number_format, _ in SHOWN:
+        workbook["rows"].append([None, "a", value])
+        workbook["rows"].cell(workbook["rows"].max_row, 3).number_format = number_format
+    workbook.save(tmp_path / "a.xlsx")
+    with ZipFile(tmp_path / "a.xlsx") as usual, ZipFile(tmp_path / "strict.xlsx", "w") as strict:
+        for name in usual.namelist():
+            content = usual.read(name).decode()
+            for old, new in STRICT_NAMESPACES.items():
+                content = content.replace(old, f"http://purl.oclc.org/ooxml/{new}")
+            strict.writestr(name, content)
+    for name in ("a.xlsx", "strict.xlsx"):
+        assert [str(row["label"]) for row in read(tmp_path / name)] == [row[2] for row in SHOWN]
+
+
+@pytest.mark.parametrize("name", ["rows.xls", "rows.ods"])
+def test_older_and_open_workbooks_are_read(name):
+    table = open_table(Source(FIXTURES / name), ["text"])
+    assert table.header == ["id", "text", "day", "share", "label"]
+    assert [[*map(as_text, row.cells)] for row in table.records()] == [
+        ["00007", "Café, late", "2026-03-04", "25%", "1.10"],
+        ["00008", "Thanks", "2026-03-05", "50%", "1.1"],
+    ]
 
 
 @pytest.fixture(scope="module")

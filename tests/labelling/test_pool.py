@@ -1,10 +1,8 @@
 """Rows go into a pool and come out again, and a task's life reaches them."""
 
-import csv
-import io
 
 from tests.labelling.conftest import CLEAR, LABELS, Desk
-from tests.support import everything_stored, finished, ok, refused, results, warning_codes
+from tests.support import csv_rows, everything_stored, finished, ok, refused, results, warning_codes
 
 SHEET = 'Survey of May\n\nRef;Body;Stars\n1;"Späte; LIEFERUNG";2\n2;;5\n3;=1+1;4\n4;50% off;1\n'
 
@@ -17,7 +15,7 @@ def upload(api, task, content, **query):
 def table(api, task, **query):
     reply = api.get(f"/tasks/{task}/pool/file", params=query)
     assert reply.status_code == 200, reply.text
-    return list(csv.DictReader(io.StringIO(reply.text)))
+    return csv_rows(reply.content)
 
 
 def test_a_file_keeps_its_columns_and_can_be_searched(api):

@@ -4,11 +4,12 @@ import { latestAnswer } from "../ui/actions.js";
 import { fill, h } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
 import { count, word } from "../ui/format.js";
-import { Mistake, sending } from "../ui/notices.js";
+import { Mistake, notice, sending, warnings } from "../ui/notices.js";
 import { dropZone } from "./drop.js";
 import { rowsPreview } from "./rows.js";
 
-const ENDINGS = ".csv,.tsv,.txt,.xlsx,.xlsm,.json,.jsonl,.ndjson";
+const ENDINGS = ".csv,.tsv,.txt,.xlsx,.xlsm,.xlsb,.xls,.ods,.parquet,.json,.jsonl,.ndjson";
+const FIRST_ROW = [["", "Choose…"], ["true", "The columns' titles"], ["false", "A row of data"]];
 const ENCODINGS = [
   ["", "UTF-8"],
   ["cp1252", "Western European (Excel's plain CSV)"],
@@ -31,7 +32,12 @@ const ENCODINGS = [
  */
 export function fileChooser(lifetime, next) {
   const node = h("div.stack"), answer = latestAnswer(lifetime);
-  const zone = dropZone("Drop a file here, or choose one", "Excel, CSV or JSON", ENDINGS, take);
+  const zone = dropZone(
+    "Drop a file here, or choose one",
+    "Excel, CSV, Parquet or JSON",
+    ENDINGS,
+    take,
+  );
 
   function reset() {
     answer.clear();
@@ -43,7 +49,7 @@ export function fileChooser(lifetime, next) {
     const query = { filename: file.name }, size = h("span.note"), options = h("div.columns");
     function option(name, label, values) {
       if (options.querySelector(`[name=${name}]`)) return;
-      const control = select(values, query[name], () => read({ [name]: control.value }));
+      const control = select(values, query[name], () => read({ [name]: control.value || null }));
       control.name = name;
       options.append(field(label, control));
     }
@@ -58,13 +64,22 @@ export function fileChooser(lifetime, next) {
         const preview = await upload("files/preview", file, { query, signal, onProgress })
           .catch((error) => {
             if (error.code === "wrong_encoding") option("encoding", "Encoding", ENCODINGS);
+            if (error.code === "unclear_header") option("header", "The first row is", FIRST_ROW);
             throw error;
           });
+        if (preview.sheet_is_a_guess) {
+          option("sheet", "Sheet", [["", "Choose…"], ...preview.sheets]);
+          return notice("plain", "Several sheets have rows. Choose the one to read.");
+        }
         query.sheet = preview.sheet;
         if (preview.sheets.length > 1) option("sheet", "Sheet", preview.sheets);
         fill(size, count(preview.rows, "row"));
         const titles = preview.columns.map((column) => column.name);
-        return [rowsPreview(titles, preview.first_rows), next({ file, query, preview, signal })];
+        return [
+          warnings(preview.warnings.map((detail) => ({ detail }))),
+          rowsPreview(titles, preview.first_rows),
+          next({ file, query, preview, signal }),
+        ];
       });
     const title = h("p.file", { tabindex: -1 }, h("strong", word(file.name)), " ", size);
     const other = h("button.button.quiet", { type: "button", onclick: reset }, "Choose another");

@@ -7,7 +7,10 @@ import { folded } from "../ui/parts.js";
 // What a template can name.
 const PLAIN_NAME = /^(?!(id|label|text|demonstration|representative)$)[\p{L}_][\p{L}\p{N}_ -]*$/u;
 
-export const namedColumns = (preview) => preview.columns.filter((column) => column.name.trim());
+/** Columns of one name, as Jira writes a list, are offered once. */
+export const namedColumns = (preview) =>
+  [...Map.groupBy(preview.columns, (column) => column.name).values()]
+    .map(([first]) => first).filter((column) => column.name.trim());
 
 function likeliestText(columns, wanted) {
   const size = (column) => column.mean_length * column.distinct;

@@ -1,7 +1,8 @@
 // The labels that were found in a file, with a way to give them better names.
 import { h } from "../ui/dom.js";
+import { checkbox, choice } from "../ui/fields.js";
 import { count, number, word } from "../ui/format.js";
-import { notice, warnings } from "../ui/notices.js";
+import { Mistake, notice, warnings } from "../ui/notices.js";
 import { folded } from "../ui/parts.js";
 import { numeric, table } from "../ui/table.js";
 
@@ -26,6 +27,7 @@ export function foundLabels(found, mayRename) {
   const shown = ranked.slice(0, TAGS_SHOWN).map(([name, rows]) =>
     h("span.tag", word(name), " ", h("span.note", number(rows)))
   );
+  const leaveOut = checkbox();
   const node = h(
     "div.stack.tight",
     h(
@@ -41,6 +43,8 @@ export function foundLabels(found, mayRename) {
     counts.size > found.examples.length / 2 &&
       notice("unsure", "Most labels occur only once or twice. Is this the right column?"),
     warnings(found.warnings.map((detail) => ({ detail }))),
+    found.unusable > 0 &&
+      choice(leaveOut, `Leave out the ${count(found.unusable, "row")} that cannot be used`),
     mayRename && folded(
       "Rename the labels",
       h(
@@ -51,6 +55,11 @@ export function foundLabels(found, mayRename) {
     ),
   );
   function chosen() {
+    if (found.unusable && !leaveOut.checked) {
+      throw new Mistake(
+        "Some rows cannot be used. Mend the file, or tick the box to leave them out.",
+      );
+    }
     const examples = found.examples.map((row) => ({
       ...row,
       label: Array.isArray(row.label) ? [...new Set(row.label.map(renamed))] : renamed(row.label),

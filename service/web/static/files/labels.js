@@ -15,7 +15,8 @@ const SEPARATORS = [["", "No, one label a cell"], [",", "Yes, with commas"], [
 ], ["|", "Yes, with |"]];
 
 /** Only by its title: a column of towns or dates also has few values, and is no label. */
-function likeliestLabel(columns, text) {
+function likeliestLabel(columns, text, usual) {
+  if (usual && !text.used().includes(usual)) return usual;
   const others = columns.filter((column) => column.filled && !text.used().includes(column.name));
   const titled = others.find((column) => LABEL_TITLE.test(column.name.trim()));
   const isOnlyOther = columns.length === 2 && others[0]?.distinct <= others[0]?.filled / 3;
@@ -44,7 +45,8 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
   const columns = namedColumns(source.preview), names = columns.map((column) => column.name);
   const options = [[NONE, "None: the rows have no labels yet"], ...names];
   if (names.length > 2) options.push([ONE_EACH, "A column for each label…"]);
-  const column = select(options, likeliestLabel(columns, text), () => (read(), onchange()));
+  const likeliest = likeliestLabel(columns, text, source.preview.label_column);
+  const column = select(options, likeliest, () => (read(), onchange()));
   const separator = select(SEPARATORS, "", read), marked = ticks("Label columns", names, [], read);
   const separatorField = field("Several labels in a cell?", separator);
   const none = checkbox({ onchange: read });
@@ -74,6 +76,7 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
       label_separator: separated || null,
       multi_label: version?.multi_label,
       skip_unlabelled: noneChoice.hidden || !none.checked,
+      skip_bad_rows: true,
     };
     const found = await upload("files/examples", source.file, { query, signal });
     if (!found.examples.length) throw new Mistake("That column is empty. Choose another, or None.");

@@ -61,6 +61,7 @@ function downloads(job, route, query) {
       "div.actions",
       button("Download for Excel", errors, save("xlsx"), { kind: "primary" }),
       button("Download CSV", errors, save("csv")),
+      button("Download Parquet", errors, save("parquet")),
       !query.job && button("Delete the stored file", errors, deleteFile, { kind: "quiet" }),
     ),
     errors,
@@ -76,12 +77,13 @@ async function labelledFile(job, signal) {
     const options = { query: { ...query, format: "ndjson" }, signal };
     const [titles, ...rows] = await firstLines(route, ROWS_SHOWN + 1, options);
     const confidence = titles.findLastIndex((title) => title.endsWith("confidence"));
+    const entropy = titles.findIndex((title, at) => at > confidence && title.endsWith("entropy"));
     const short = (cell, at) => at === confidence && Number.isFinite(cell) ? chance(cell) : cell;
     // Most columns that the service adds are empty or false in most rows.
     const used = titles.map((_, at) =>
       rows.some((row) => row[at] || row[at] === 0) || /(accepted|flagged)$/.test(titles[at])
     );
-    const kept = (cells) => cells.filter((_, at) => used[at]);
+    const kept = (cells) => cells.filter((_, at) => used[at] && at !== entropy);
     return [
       downloads(job, route, query),
       rowsPreview(kept(titles), rows.map((row) => kept(row.map(short)))),
@@ -89,7 +91,8 @@ async function labelledFile(job, signal) {
   } catch (error) {
     if (error.code !== "no_kept_file") throw error;
     const errors = errorPlace(), name = `${job.task}-labels.csv`;
-    const save = () => download(path`jobs/${job.id}/results`, { query: { format: "csv" }, name });
+    const save = () =>
+      download(path`jobs/${job.id}/results`, { query: { format: "csv", bom: true }, name });
     return [
       notice("plain", "The rows' own columns are not stored here, so only the labels can be had."),
       h("div.actions", button("Download the labels", errors, save)),
