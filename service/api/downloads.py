@@ -13,7 +13,7 @@ from pydantic_core import to_json
 
 from service.api.bodies import NDJSON
 from service.api.uploads import PARQUET, XLSX
-from service.files.cells import as_json
+from service.files.cells import Formatted, as_json, as_text
 from service.files.output import Output
 from service.files.writing import TEXT_FORMATS, text_pieces, write_table
 
@@ -66,5 +66,9 @@ async def table_response(output: Output, format: TableFormat, name: str, folder:
 def _lists(output: Output) -> Iterator[bytes]:
     yield to_json(output.header) + b"\n"
     for part in output.parts:
-        rows = zip(*part, strict=True)
-        yield b"".join(to_json(as_json(row), inf_nan_mode="null") + b"\n" for row in rows)
+        rows = ([*map(_shown, row)] for row in zip(*part, strict=True))
+        yield b"".join(to_json(row, inf_nan_mode="null") + b"\n" for row in rows)
+
+
+def _shown(cell: Any) -> Any:
+    return as_text(cell) if isinstance(cell, Formatted) else as_json(cell)

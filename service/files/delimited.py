@@ -8,13 +8,14 @@ from pathlib import Path
 
 from linc.schemas.common import MAX_TEXT_CHARACTERS
 from service.errors import InvalidInput
-from service.files.limits import MAX_ROW_CHARACTERS, row_too_large
+from service.files.limits import MAX_COLUMNS, MAX_ROW_CHARACTERS, row_too_large
 from service.files.table import Line
 from service.files.text import text_lines
 
 # An overlong text should be its own row's error, not the parser's.
 csv.field_size_limit(MAX_ROW_CHARACTERS)
-MAX_DELIMITERS_IN_A_ROW = 2 * MAX_TEXT_CHARACTERS  # those inside its texts too
+# Delimiters and line breaks, those inside its texts too. Only long rows are counted.
+MAX_BREAKS_IN_A_ROW = MAX_TEXT_CHARACTERS + MAX_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -35,17 +36,21 @@ class _Feed:
 
     def __iter__(self) -> Iterator[str]:
         row, again = self.row, self._again
-        characters = delimiters = 0
+        characters = breaks = 0
         while (line := again.popleft() if again else next(self._lines, None)) is not None:
             if not row:
-                characters = delimiters = 0
+                characters = breaks = 0
             row.append(line)
             characters += len(line)
             if characters > MAX_TEXT_CHARACTERS:
-                delimiters += line.count(self._delimiter)
-                if characters > MAX_ROW_CHARACTERS or delimiters > MAX_DELIMITERS_IN_A_ROW:
+                breaks += line.count(self._delimiter) + 1
+                if characters > MAX_ROW_CHARACTERS or breaks > MAX_BREAKS_IN_A_ROW:
+                    if self._delimiter == "\t" and len(row) > 1:
+                        return  # the parser then fails at the open quote, which is taken as text
                     raise row_too_large(f"the row that starts on line {self.first_number}")
             yield line
+            if row and again:
+                return  # lines that were given back are not joined again, or time would square
 
     def keep_only_first_line(self) -> str:
         """End the row at its first line, and return that. The others are given again."""

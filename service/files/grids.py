@@ -184,13 +184,16 @@ def _table(source: Source, header: _Header, read: Callable[[], Iterator[Line]], 
 def _records(
     source: Source, header: _Header, read: Callable[[], Iterator[Line]], unit: str
 ) -> Iterator[Record]:
-    width, count = len(header.titles), 0
+    width, count, empty = len(header.titles), 0, 0
     most_rows, refusal = _row_limit(source, width)
     for number, cells in read():
         if number <= header.last_row:
             continue
         # A lone "" is how a table of one column writes a row with no text.
         if all(map(is_empty, cells)) and not (width == 1 and cells == [""]):
+            empty += 1
+            if empty > most_rows:
+                raise refusal
             continue
         if width > 1 and cells == header.titles:  # files that were joined repeat their header
             continue

@@ -11,7 +11,7 @@ from service.files.cells import as_text, is_blank
 from service.files.limits import check_width
 from service.files.table import Line, plain_title
 
-TOP_ROWS, TOP_CHARACTERS = 30, 2_000_000
+TOP_ROWS, TOP_LINES, TOP_CHARACTERS = 30, 1_000, 2_000_000
 TITLES_NAMED = 20
 NUMBER_OR_DATE = re.compile(r"[+-]?\d[\d\s.,:/TZ+%-]*+(?:[AP]M)?")
 WORD = re.compile(r"[^\W_]+")
@@ -28,10 +28,11 @@ SURVEY_HEADER_CELL = re.compile(r'\s*(\{\s*"ImportId"\s*:|Open-Ended Response\s*
 def top_rows(lines: Iterable[Line]) -> list[Line]:
     """Return the first rows that are not empty."""
     top, size = [], 0
-    for number, cells in islice((line for line in lines if _reach(line[1])), TOP_ROWS):
-        top.append((number, cells))
+    for number, cells in islice(lines, TOP_LINES):
+        if _reach(cells):
+            top.append((number, cells))
         size += len(cells) + sum(len(cell) for cell in cells if isinstance(cell, str))
-        if size > TOP_CHARACTERS:
+        if len(top) == TOP_ROWS or size > TOP_CHARACTERS:
             break
     if top:
         check_width(min(len(cells) for _, cells in top[:2]))

@@ -15,7 +15,7 @@ from service.files.table import Record, Table
 # Few, because a long text that many rows share is stored once, so their size cannot be foreseen.
 ROWS_AT_ONCE = 128
 BUFFER_BYTES = 64 * 1024
-MAX_BYTES_AT_ONCE = 64_000_000
+USUAL_BYTES_AT_ONCE, MAX_BYTES_AT_ONCE = 4_000_000, 64_000_000
 # What a file may unpack to.
 BYTES_IN_ANY_FILE, BYTES_FOR_EACH_BYTE = 500_000_000, 200
 
@@ -43,7 +43,10 @@ def opened(path: Path) -> Iterator[pq.ParquetFile]:
 def batches(path: Path) -> Iterator[pa.RecordBatch]:
     room = BYTES_IN_ANY_FILE + BYTES_FOR_EACH_BYTE * path.stat().st_size
     with opened(path) as file:
-        for batch in file.iter_batches(ROWS_AT_ONCE, use_threads=False):
+        first_row = next(file.iter_batches(1, use_threads=False), None)
+        row_bytes = first_row.get_total_buffer_size() if first_row else 0
+        rows = min(ROWS_AT_ONCE, USUAL_BYTES_AT_ONCE // (row_bytes + 1) + 1)
+        for batch in file.iter_batches(rows, use_threads=False):
             size = batch.get_total_buffer_size()
             room -= size
             if room < 0 or size > MAX_BYTES_AT_ONCE:
@@ -83,6 +86,8 @@ def _values(title: str, column: pa.Array) -> list[Any]:
         column = column.cast(pa.time64("us"), safe=False)
     try:
         values: list[Any] = column.to_pylist()
+    except MemoryError as error:
+        raise _too_large() from error
     except (ValueError, OverflowError) as error:
         raise InvalidInput(
             "unreadable_file", f"The column {title!r} has a value that cannot be read: {error}."

@@ -407,6 +407,11 @@ def test_a_file_of_a_costly_shape_is_refused(tmp_path, name, content, code):
     assert caught.value.code == code
 
 
+def test_a_tsv_full_of_stray_quotes_is_read_line_by_line(tmp_path):
+    (path := tmp_path / "a.tsv").write_text("id\ttext\n" + '5"\t"open\n' * 20_000)
+    assert {row.cells[1] for row in open_table(Source(path), ["text"]).records()} == {'"open'}
+
+
 def test_a_thousand_columns_of_one_name_come_back(tmp_path):
     header = ["text", "a.1", *["a"] * 1_000]
     write_rows(tmp_path / "a.csv", header, [range(1_002)])
