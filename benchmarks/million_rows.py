@@ -1,4 +1,4 @@
-"""From CSV to CSV with an n-gram student: `linc predict`, beside its arithmetic in a bare loop."""
+"""A large file with an n-gram student: `linc predict`, beside its arithmetic in a bare loop."""
 
 import csv
 import filecmp
@@ -9,6 +9,8 @@ from itertools import chain, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pyarrow.csv
+import pyarrow.parquet
 import typer
 
 from benchmarks.embedded import TASK
@@ -27,21 +29,39 @@ def write_rows(path: Path, texts: list[str], count: int) -> None:
         csv.writer(file).writerows(chain([["text"]], rows))
 
 
-def main(data: Path, rows: int = 1_000_000, repeats: int = 3, database_url: str = "") -> None:
+def same_rows(ours: str, bare: str) -> bool:
+    if ours.endswith(".csv"):
+        return filecmp.cmp(ours, bare, shallow=False)
+    names = ["text", "label", "confidence"]
+    written = pyarrow.parquet.read_table(ours, columns=names)
+    return bool(written.equals(pyarrow.csv.read_csv(bare).select(names)))
+
+
+def main(
+    data: Path,
+    rows: int = 1_000_000,
+    repeats: int = 3,
+    database_url: str = "",
+    parquet: bool = False,
+) -> None:
     """The teacher is the stand-in server: it is not asked again once the student has learned."""
     pool = DataSet(data / "pools" / "trec").pool
     texts, table = [row["text"] for row in pool], []
     with TemporaryDirectory() as name, instant_server() as backend:
-        source, ours, bare = (f"{name}/{each}.csv" for each in ("in", "ours", "bare"))
+        source, bare = f"{name}/in.csv", f"{name}/bare.csv"
+        ending = "parquet" if parquet else "csv"
+        given, ours = f"{name}/in.{ending}", f"{name}/ours.{ending}"
         database = database_url or f"sqlite:///{name}/bench.db"
         with gateway(backend="vllm", backend_url=backend.url, database_url=database) as server:
             client = Client(server.url)
             client.calibrate(TASK, pool[:LABELS], method="wide")
             client.distill(TASK, texts[LABELS : LABELS + UNLABELLED])
-            command = [LINC, "predict", TASK, source, "-o", ours, "--answer-with", "student"]
+            command = [LINC, "predict", TASK, given, "-o", ours, "--answer-with", "student"]
             script = [sys.executable, "-m", "benchmarks.bare_student", database, source, bare]
             for count in (rows // 10, *[rows] * repeats):
                 write_rows(Path(source), texts, count)
+                if parquet:
+                    pyarrow.parquet.write_table(pyarrow.csv.read_csv(source), given)
                 process = subprocess.Popen(
                     command, env=environment(url=server.url), stdout=subprocess.DEVNULL
                 )
@@ -49,7 +69,7 @@ def main(data: Path, rows: int = 1_000_000, repeats: int = 3, database_url: str 
                     of_service = threads.submit(peak_megabytes, server.process.pid, process.wait)
                     own, took = peak_megabytes(process.pid, process.wait)
                 plain = float(subprocess.run(script, check=True, capture_output=True).stdout)
-                if process.returncode or not filecmp.cmp(ours, bare, shallow=False):
+                if process.returncode or not same_rows(ours, bare):
                     raise RuntimeError("the two files differ")
                 rates = [round(count / each) for each in (took, plain)]
                 table.append([count, *rates, plain / took, own, of_service.result()[0]])
