@@ -75,6 +75,24 @@ def test_from_a_labelled_workbook_to_a_labelled_file(visitor, api):
     assert [line[3] for line in lines] == [row["label"] for row in clear_rows(25)]
 
 
+def test_the_page_asks_about_the_sheet_the_header_and_bad_rows(visitor, api):
+    rows = [[row["text"], row["label"]] for row in clear_rows(20)]
+    visitor.open()
+    visitor.choose_file("mail.xlsx", workbook(May=[["Body", "Team"], *rows], June=rows[:5]))
+    visitor.sees("Several sheets have rows")
+    visitor.field("Sheet").select_option("June")
+    visitor.field("The first row is").select_option("false")
+    visitor.sees("5 rows")
+    visitor.press("Choose another")
+    visitor.choose_file("mail.csv", as_csv([["text", "label"], *rows, ["", "billing"]]))
+    visitor.press("Create the task")
+    visitor.sees("tick the box to leave them out")
+    visitor.field("Leave out the 1 row that cannot be used").check()
+    visitor.press("Create the task")
+    visitor.sees("About version 1")
+    assert len(stored(api, "mail")) == 20
+
+
 def test_from_an_unlabelled_file_to_a_download(visitor, api):
     truth = {row["text"]: row["label"] for row in clear_rows(60)}
     page, shown = visitor.page, visitor.page.get_by_role("group", name="Text")
@@ -123,7 +141,7 @@ def test_from_an_unlabelled_file_to_a_download(visitor, api):
     visitor.press("Label the pool")
     found = visitor.download_csv()
     assert [(row["Body"], row["Town"], row["label"]) for row in found] == [
-        (text, text[-2:].strip(), label) for text, label in truth.items()
+        (text, text[-2:], label) for text, label in truth.items()
     ]
     assert sum(row["labelled_by"] == "person" for row in found) == 30
 

@@ -6,6 +6,8 @@ import io
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.support import csv_rows
+
 KEY, ROOT_PATH = "key", "/linc"
 VIOLATIONS = """axe.run({ resultTypes: ["violations"] }).then(({ violations }) =>
     violations.map(({ help, nodes }) => `${help}: ${nodes[0].html}`))"""
@@ -65,7 +67,7 @@ class Visitor:
         return started.value.suggested_filename, started.value.path().read_bytes()
 
     def download_csv(self):
-        return list(csv.DictReader(io.StringIO(self.download("Download CSV")[1].decode())))
+        return csv_rows(self.download("Download CSV")[1])
 
     def check_screen(self, scheme="light"):
         """It fits the phone, and breaks no rule of accessibility that a program can check."""

@@ -1,6 +1,5 @@
 """Rows go into a pool and come out again, and a task's life reaches them."""
 
-
 from tests.labelling.conftest import CLEAR, LABELS, Desk
 from tests.support import csv_rows, everything_stored, finished, ok, refused, results, warning_codes
 
