@@ -32,7 +32,8 @@ class OdsStyles:
 
 
 def _styles_in(row: Element) -> dict[int, CellStyle]:
-    styles, column = {}, 0
+    styles: dict[int, CellStyle] = {}
+    column = 0
     for cell in row:
         repeats = int(cell.get(f"{TABLE}number-columns-repeated", 1))
         if code := _format_of(cell):

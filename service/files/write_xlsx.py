@@ -19,6 +19,7 @@ from service.files.output import Output
 MAX_ROWS = 1_048_576
 MAX_CELL_CHARACTERS = 32_767
 DIGITS_KEPT = 15  # by a spreadsheet
+LARGEST_NUMBER: int = 10**DIGITS_KEPT
 FIRST_YEAR = 1900
 # What XML cannot hold or would change, and the start of a text that only looks like an escape.
 NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -79,11 +80,11 @@ def _fits_a_cell(value: Any) -> bool:
     if isinstance(value, float):
         return math.isfinite(value)
     if isinstance(value, int):
-        return abs(value) < 10**DIGITS_KEPT
+        return abs(value) < LARGEST_NUMBER
     if isinstance(value, Decimal):
         return value.is_finite() and len(value.as_tuple().digits) <= DIGITS_KEPT
     if isinstance(value, datetime | time) and value.tzinfo:
         return False
     if isinstance(value, date):
-        return bool(value.year >= FIRST_YEAR)
+        return value.year >= FIRST_YEAR
     return isinstance(value, time | timedelta)
