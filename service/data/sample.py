@@ -98,6 +98,11 @@ def persons_labels(snapshot: Snapshot) -> list[Label]:
 def _sent_populations(snapshot: Snapshot) -> list[Population]:
     """The rows that the user sent as random. A text that is sent again is not scored again."""
     random_kinds: tuple[SetKind, ...] = ("examples", "representative")
+    drawn_at = {
+        snapshot.rows[number].fingerprint: draw.number
+        for draw in reversed(snapshot.draws)
+        for number in draw.rows
+    }
     set_of_text: dict[int, int] = {}
     first: dict[int, Label] = {}
     for label in persons_labels(snapshot):
@@ -106,7 +111,8 @@ def _sent_populations(snapshot: Snapshot) -> list[Population]:
             continue
         # A row that was erased before it had a fingerprint is nobody's repeat.
         text = row.fingerprint or -row.number
-        if set_of_text.setdefault(text, label.row_set) == label.row_set:
+        was_drawn = drawn_at.get(text, label.number) < label.number
+        if not was_drawn and set_of_text.setdefault(text, label.row_set) == label.row_set:
             first[row.origin] = label
 
     labels = scored_labels(snapshot, first.values())
