@@ -66,6 +66,17 @@ class Embedded:
     def predict(self, rows: Rows, **options: Any) -> Rows:
         return list(self.answer(rows, **options)["predictions"])
 
+    def delete_task(self) -> None:
+        """Delete the task, and wait for its queue to stop learning."""
+
+        async def finish() -> None:
+            for learning in list(self.context.learning.values()):
+                await learning
+
+        self.context.tasks.delete(TASK)
+        self.runner.run(finish())
+        self.context.cache.forget(TASK)
+
     def trial(self, examples: Rows, test: Rows, **options: Any) -> Trial:
         metrics = self.calibrate(examples, **options).metrics
         reported = 100 * metrics.calibrated.accuracy if metrics else float("nan")

@@ -50,10 +50,4 @@ class Labeller:
         return self
 
     def __exit__(self, *_: object) -> None:
-        async def finish() -> None:
-            for learning in list(self.service.context.learning.values()):
-                await learning
-
-        self.service.context.tasks.delete(TASK)
-        self.service.runner.run(finish())
-        self.service.context.cache.forget(TASK)
+        self.service.delete_task()

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.processes import instant_server
-from service.backends.local.backend import LocalBackend
 from tests.postgres import Postgres
 from tests.support import MODEL, serving
 
@@ -35,6 +34,8 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def backend():
+    from service.backends.local.backend import LocalBackend  # most tests can do without torch
+
     return LocalBackend(MODEL, device="cpu", dtype="float32", cached_prefixes=8)
 
 

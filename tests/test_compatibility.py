@@ -110,7 +110,10 @@ migrate(engine)
 def test_an_edited_database_opens_whole_even_after_killed_upgrades(release, restore, instant):
     url, expected = restore(release / "edited")
     first = release.name == "release-1"
-    for statement in ("INSERT INTO readings", "DROP TABLE examples") * first:
+    moments = ["INSERT INTO labels", "DROP TABLE pool_marks"]
+    if first:
+        moments = ["INSERT INTO readings", "DROP TABLE examples", *moments]
+    for statement in moments:
         killed = subprocess.run([sys.executable, "-c", KILLED_MIGRATION, url, statement])
         assert killed.returncode == -signal.SIGKILL
     instant.http.post(

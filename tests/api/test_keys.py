@@ -277,3 +277,14 @@ def test_a_replica_notices_anothers_revocation_without_a_query_each_time(api, ho
 
 def test_an_empty_idempotency_key_is_none(api):
     assert len({batch(api, **{"Idempotency-Key": ""}) for _ in range(2)}) == 2
+
+
+def test_a_label_key_signs_its_answers_and_undoes_only_its_own(api, holder):
+    ok(api.post("/tasks/shared/pool", json={"inputs": [{"id": "a", "text": "hello"}]}))
+    first, second = holder("label", "shared"), holder("label", "shared")
+    ok(first.post("/tasks/shared/answers", json={"answers": [{"id": "a", "label": "billing"}]}))
+    refused(second.delete("/tasks/shared/answers/a"), 403, "forbidden")
+    (row,) = ok(api.get("/tasks/shared/pool"))["items"]
+    assert (row["label"], row["labeller"]) == ("billing", "a label key")
+    ok(first.delete("/tasks/shared/answers/a"), 204)
+    ok(api.delete("/tasks/shared"), 204)

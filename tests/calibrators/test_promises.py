@@ -16,6 +16,7 @@ from calibrators.promises.coverage import coverage_threshold, prediction_sets
 from calibrators.promises.precision import precision_promise
 from calibrators.promises.promise import after_looks
 from calibrators.promises.recall import recall_promise
+from calibrators.promises.refutation import FALSE_ALARMS, is_refuted
 from calibrators.readings import Readings
 from tests.calibrators.evidence import evidence_of, ranked
 
@@ -117,3 +118,17 @@ def test_an_answer_comes_from_a_fit_that_saw_neither_the_row_nor_its_repeats():
     assert unseen[np.arange(60), texts].all()
     assert unseen[:, 19].all()
     assert unseen.sum(axis=1).max() <= 3
+
+
+def test_a_promise_that_just_holds_is_seldom_refuted_however_often_it_is_looked_at():
+    random, alarms = np.random.default_rng(0), []
+    for _ in range(400):
+        batches = list(random.random((12, 25)) < 0.05)
+        alarms.append(any(is_refuted(batches[:count], 0.95) for count in range(1, 13)))
+    assert 0 < np.mean(alarms) <= FALSE_ALARMS
+
+
+def test_a_late_fall_is_not_hidden_by_the_good_rows_before_it():
+    good, fallen = np.zeros(1000, dtype=bool), np.arange(60) < 20
+    assert is_refuted([good, fallen], 0.95)
+    assert not is_refuted([np.concatenate([good, fallen])], 0.95)

@@ -134,3 +134,46 @@ def test_a_version_that_a_batch_uses_cannot_be_deleted(api, world):
     world.open.set()
     finished(api, job)
     ok(api.delete("/tasks/used/versions/1"), 204)
+
+
+def test_deleting_a_version_takes_no_readings_from_a_fit(api, world, pool, held_fit):
+    rows = world.draw(GOOD, 60)
+    calibrate(api, "thin", rows[:50], shots=0)
+    add(api, "thin", rows[50:], activate=False)
+    reached, release = held_fit()
+    adding = pool.submit(add, api, "thin", rows[50:])
+    assert reached.wait(30)
+    ok(api.delete("/tasks/thin/versions/2"), 204)
+    release.set()
+    adding.result()
+    assert add(api, "thin")["usage"]["prompts"] == 0
+
+
+def test_feeding_a_pool_does_not_restart_a_fit(api, world, pool, held_fit):
+    calibrate(api, "fed", world.draw(GOOD, 60))
+    ok(api.post("/tasks/fed/pool", json={"inputs": ["first"]}))
+    reached, release = held_fit()
+    adding = pool.submit(add, api, "fed", world.draw(GOOD, 1))
+    assert reached.wait(30)
+    ok(api.post("/tasks/fed/pool", json={"inputs": ["second"]}))
+    reads = world.reads
+    release.set()
+    assert (adding.result()["version"], world.reads) == (2, reads)
+
+
+def test_a_task_deleted_during_an_upload_stays_deleted(api, world, pool):
+    calibrate(api, "gone", world.draw(GOOD, 20))
+    begun, deleted = threading.Event(), threading.Event()
+
+    def file():
+        yield b"text\n" + (b"long " * 2000 + b"\n") * 1500  # more than the socket holds
+        begun.set()
+        deleted.wait(30)
+        yield b"last\n"
+
+    uploading = pool.submit(api.post, "/tasks/gone/pool?filename=a.csv", content=file())
+    assert begun.wait(30)
+    ok(api.delete("/tasks/gone"), 204)
+    deleted.set()
+    refused(uploading.result(), 409, "task_deleted")
+    refused(api.get("/tasks/gone"), 404, "unknown_task")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks import self_serving
 from benchmarks.guarantees import PROBLEMS, simulate, simulate_recall
 
 
@@ -18,3 +19,8 @@ def test_a_recall_promise_holds():
     assert found["promised"] > 0.9
     assert found["broken"] <= 0.15
     assert found["flagged"] < 0.8
+
+
+@pytest.mark.parametrize("situation", [*self_serving.SITUATIONS][:4])
+def test_a_self_serving_user_gains_nothing(situation):
+    assert self_serving.holds(self_serving.simulate(self_serving.SITUATIONS[situation], tasks=6))
