@@ -26,7 +26,7 @@ def feature_sets(service: Embedded, pool: Rows, test: Rows) -> Iterator[tuple[st
     counter = word_and_character_counts()
     known = counter.fit_transform(texts_of(pool))
     yield "regression on TF-IDF", known, counter.transform(texts_of(test))
-    embedder = service.context.embedder
+    embedder = service.context.embedders.default
     assert embedder
     known, new = (service.runner.run(embedder.embed(texts_of(rows))) for rows in (pool, test))
     yield "regression on the embedding", known, new

@@ -16,7 +16,7 @@ from benchmarks.harness import Rows, print_table, progress
 from benchmarks.simulated import EVEN, SKEWED, Problem, World
 from linc.schemas.calibration import Calibration
 from service.backends.protocol import Embedder
-from service.tasks.examples import erase_example
+from service.erasing.erase import erase_example
 from service.tasks.manage import activate
 
 POPULATION = 2000

@@ -20,7 +20,7 @@ FEW_LABELS, EXAMPLES, STRAYS = ("sst2", "agnews", "trec"), 100, 200
 
 
 def embedding_baseline(service: Embedded, pool: Rows, test: Rows) -> tuple[float, float]:
-    embedder = service.context.embedder
+    embedder = service.context.embedders.default
     assert embedder
     known, new = (
         service.runner.run(embedder.embed([r["text"] for r in rows])) for rows in (pool, test)

@@ -60,9 +60,11 @@ def _on_the_embedding(
     service: Embedded, pool: Rows, test: Rows, sizes: Sequence[int], seed: int
 ) -> list[float]:
     """Logistic regression, which asks for the rows with the smallest gap."""
-    assert service.context.embedder
+    assert service.context.embedders.default
     rows = [*pool, *test]
-    vectors = service.runner.run(service.context.embedder.embed([row["text"] for row in rows]))
+    vectors = service.runner.run(
+        service.context.embedders.default.embed([row["text"] for row in rows])
+    )
     truth, found = np.array([row["label"] for row in rows]), []
     order = SHOTS + np.random.default_rng(seed).permutation(len(pool) - SHOTS)
     known = [*range(SHOTS), *order[:BATCH]]

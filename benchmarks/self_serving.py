@@ -20,13 +20,13 @@ from benchmarks.harness import Rows, print_table, progress
 from benchmarks.rule_parts import PARTS, switched_off
 from benchmarks.simulated import EVEN, Problem, World
 from linc.schemas.pool import Answer, FitRequest, PoolRequest, QueueRequest
+from service.erasing.erase import erase_example
 from service.fitting.new_version import fit_pool
 from service.pool.entries import listed_inputs
 from service.pool.labelling import Labeller
 from service.pool.upload import add_rows
 from service.queue.answers import store_answers, undo_answer
 from service.queue.serve import next_rows
-from service.tasks.examples import erase_example
 
 RISK = 0.1  # that a promise is broken, at the default confidence level
 MOST_FLATTERY = 0.01

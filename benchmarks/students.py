@@ -83,7 +83,7 @@ def main(
     with embedded(DEFAULT_LOCAL_MODEL, embeds=embeds) as cached:
         service, settings = cached, cached.context.settings
         if timing:
-            real = Settings(embedding_model=getattr(cached.context.embedder, "name", None))
+            real = Settings(embedding_model=getattr(cached.context.embedders.default, "name", None))
             context = Context(settings, create_backend(real), create_embedder(real))
             service = Embedded(context, cached.runner)
         for name, labels in SETS.items():

@@ -21,6 +21,7 @@ class FitData:
     first_probe: Integers  # (labels,): the probe that is each label's first token, or -1
     content_free: Readings | None = None  # readings of inputs that say nothing
     names: Readings | None = None  # readings of each label's own words given as the input
+    background: Readings | None = None  # readings of off-topic texts
     seed: int = 0
     # (rows,): true for a random sample, false for rows that somebody chose. None: all are sampled.
     sampled: Flags | None = None

@@ -1,18 +1,32 @@
 """Out-of-distribution detection: the calibration says nothing about text unlike the examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from calibrators.arrays import Flags, Floats, Integers, in_blocks
+from calibrators.classifier import Classifier, Guesses
 from calibrators.crossfit import outer_folds, truth_of
 from calibrators.method import FitData
 from calibrators.methods.discriminant import DEFAULT_SHRINKAGE, TINY, principal_axes
+from calibrators.methods.wide import FEW_ROWS_A_LABEL, MANY_LABELS
 from calibrators.readings import Readings
 
-# This share of ordinary rows is given up in order to turn away unfamiliar ones.
-UNFAMILIAR_SHARE = 0.1
+# This share of ordinary rows is given up in order to turn away unfamiliar ones. It is more where
+# the background comes close to the examples, and less where it is far from them.
+UNFAMILIAR_SHARE, LEAST_UNFAMILIAR_SHARE, MOST_UNFAMILIAR_SHARE = 0.1, 0.03, 0.15
+BACKGROUND_LET_THROUGH = 0.02
+# A background text that is more like the examples than this share of them are is on their topic.
+ON_TOPIC_SHARE = 0.25
+# With more of the background on its topic, a task is too broad for the rest to set its threshold.
+MOST_BACKGROUND_ON_TOPIC = 0.1
+# Likeness to the nearest background texts counts against a row. More weight lets through more
+# text that is close to the task's own, such as an intent that it lacks.
+BACKGROUND_WEIGHT, NEAREST_IN_BACKGROUND = 0.6, 3
+# A row that is less like the examples than all but this share of them gets the "other" label.
+FAR_SHARE = 0.01
+FEWEST_TYPICAL_ROWS = 20
 MAX_LANDMARKS = 2000
 # A label's centre detects outliers better. The nearest example covers a label's unusual rows.
 NEAREST_EXAMPLE_WEIGHT = 0.25
@@ -48,15 +62,20 @@ class NearestExample:
 
 @dataclass(frozen=True)
 class NearestLabel:
-    """Likeness to the nearest label's centre, and a little to the nearest example."""
+    """Likeness to the nearest label's centre, a little to the nearest example, and against it the
+    likeness to a background of off-topic text.
+    """
 
     centre: Floats  # (probes,)
     whitening: Floats  # (probes, probes)
     landmarks: Floats  # (examples, features)
     label_centres: Floats  # (labels, features)
+    background: Floats  # (texts, features)
 
     @classmethod
-    def of(cls, examples: Readings, truth: Flags, centre: Floats) -> "NearestLabel":
+    def of(
+        cls, examples: Readings, truth: Flags, centre: Floats, background: Readings
+    ) -> "NearestLabel":
         """Fit on examples with the labels `truth`, (examples, labels).
 
         The examples that have no label are treated as one more label.
@@ -70,46 +89,125 @@ class NearestLabel:
         length = 2**0.5 if examples.has_embedding else 1.0
         agreement = np.linalg.norm(means, axis=1, keepdims=True) / length
         label_centres = _unit(means) * length / np.maximum(agreement, LEAST_AGREEMENT)
-        return cls(centre, whitening, landmarks, label_centres)
+        return cls(
+            centre, whitening, landmarks, label_centres, directions(background, centre, whitening)
+        )
 
     @property
     def nbytes(self) -> int:
-        return self.whitening.nbytes + self.landmarks.nbytes + self.label_centres.nbytes
+        return sum(part.nbytes for part in vars(self).values())
 
     def __call__(self, rows: Readings) -> Floats:
+        to_task, to_background = self.parts(rows)
+        return _contrasted(to_task, to_background)
+
+    def parts(self, rows: Readings) -> tuple[Floats, Floats]:
+        """Return the likeness to the task, (rows,), and to each background text, (rows, texts)."""
         vectors = directions(rows, self.centre, self.whitening)
         to_example = _best_match(vectors, self.landmarks)
         to_label = _best_match(vectors, self.label_centres)
-        return NEAREST_EXAMPLE_WEIGHT * to_example + (1 - NEAREST_EXAMPLE_WEIGHT) * to_label
+        to_task = NEAREST_EXAMPLE_WEIGHT * to_example + (1 - NEAREST_EXAMPLE_WEIGHT) * to_label
+        return to_task, vectors @ self.background.T
+
+
+@dataclass(frozen=True)
+class OtherLabel:
+    """A label for "none of these" with too few examples to be learned. Far rows get it."""
+
+    column: int
+    least_similarity: float
 
 
 @dataclass(frozen=True)
 class Novelty:
     likeness: Likeness
     least_similarity: float
+    other: OtherLabel | None = None
 
-    def is_familiar(self, rows: Readings) -> Flags:
-        return np.asarray(self.likeness(rows) >= self.least_similarity)
+    def judge(self, guesses: Guesses, similarity: Floats) -> tuple[Guesses, Flags]:
+        """Return the guesses with any "other" label given, and which rows are familiar."""
+        familiar = np.asarray(similarity >= self.least_similarity)
+        if self.other is None:
+            return guesses, familiar
+        # It becomes the likeliest label, by the least that will do.
+        is_far = similarity < self.other.least_similarity
+        probabilities = guesses.probabilities.copy()
+        probabilities[is_far] *= 0.49
+        probabilities[is_far, self.other.column] += 0.51
+        return Guesses.from_probabilities(probabilities, None), familiar
 
 
-def fit_novelty(data: FitData) -> tuple[Novelty, Flags]:
-    """Fit the detector, and tell for each row whether it is familiar out of fold.
+@dataclass(frozen=True)
+class FittedNovelty:
+    novelty: Novelty
+    similarity: Floats  # of each row, to the examples of the other folds
+    background: Integers  # the texts that are in use
 
-    The threshold is a quantile of each row's likeness to the examples of the other folds.
-    """
+
+def answers_of(
+    classifier: Classifier, novelty: Novelty | None, rows: Readings
+) -> tuple[Guesses, Flags]:
+    """Classify the rows, and tell which of them are familiar."""
+    guesses = classifier.classify(rows)
+    if novelty is None:
+        return guesses, np.ones(len(rows), dtype=bool)
+    return novelty.judge(guesses, novelty.likeness(rows))
+
+
+def fit_novelty(data: FitData, other_column: int | None = None) -> FittedNovelty:
+    """Fit the detector. Its threshold is a quantile of the rows' likeness, taken out of fold."""
     centre = data.rows.features("probe").mean(axis=0)
+    background = data.background or data.rows[:0]
     fold_of_row = outer_folds(data)
     truth = truth_of(data)
     landmarks = landmark_rows(data.groups)
-    similarity = np.empty(len(fold_of_row), dtype=np.float32)
+    to_task = np.empty(len(fold_of_row), dtype=np.float32)
+    to_background = np.empty((len(fold_of_row), len(background)), dtype=np.float32)
     for fold in np.unique(fold_of_row):
         training = landmarks[fold_of_row[landmarks] != fold]
-        likeness = NearestLabel.of(data.rows[training], truth[training], centre)
+        likeness = NearestLabel.of(data.rows[training], truth[training], centre, background)
         for block in in_blocks(np.flatnonzero(fold_of_row == fold)):
-            similarity[block] = likeness(data.rows[block])
-    threshold = float(np.quantile(similarity, UNFAMILIAR_SHARE, method="lower"))
-    likeness = NearestLabel.of(data.rows[landmarks], truth[landmarks], centre)
-    return Novelty(likeness, threshold), similarity >= threshold
+            to_task[block], to_background[block] = likeness.parts(data.rows[block])
+
+    # The random rows are the ones that are like what is to come.
+    is_typical = data.typical | (data.typical.sum() < FEWEST_TYPICAL_ROWS)
+    likeness = NearestLabel.of(data.rows[landmarks], truth[landmarks], centre, background)
+    background_to_task, within_background = likeness.parts(background)
+    off_topic = np.flatnonzero(background_to_task < _quantile(to_task[is_typical], ON_TOPIC_SHARE))
+    likeness = replace(likeness, background=likeness.background[off_topic])
+    similarity = _contrasted(to_task, to_background[:, off_topic])
+
+    ordinary = similarity[is_typical]
+    threshold = _quantile(ordinary, UNFAMILIAR_SHARE)
+    if len(off_topic) > (1 - MOST_BACKGROUND_ON_TOPIC) * len(background):
+        np.fill_diagonal(within_background, -np.inf)  # each is judged without itself
+        strays = _contrasted(background_to_task, within_background[:, off_topic])[off_topic]
+        threshold = _threshold_against(strays, ordinary, data.label_count)
+
+    other = None
+    if other_column is not None and truth[:, other_column].sum() <= FEW_ROWS_A_LABEL:
+        other = OtherLabel(other_column, min(_quantile(ordinary, FAR_SHARE), threshold))
+    return FittedNovelty(Novelty(likeness, threshold, other), similarity, off_topic)
+
+
+def _threshold_against(strays: Floats, ordinary: Floats, label_count: int) -> float:
+    """Give up as many ordinary rows as it takes to turn away nearly all of the `strays`."""
+    # Among many labels the likeliest stray is a near miss, and the background has none of those.
+    least_share = UNFAMILIAR_SHARE if label_count > MANY_LABELS else LEAST_UNFAMILIAR_SHARE
+    wanted = float(np.quantile(strays, 1 - BACKGROUND_LET_THROUGH, method="higher"))
+    lowest, highest = _quantile(ordinary, least_share), _quantile(ordinary, MOST_UNFAMILIAR_SHARE)
+    return min(max(wanted, lowest), highest)
+
+
+def _contrasted(to_task: Floats, to_background: Floats) -> Floats:
+    if to_background.shape[1] < NEAREST_IN_BACKGROUND:
+        return to_task
+    nearest = np.sort(to_background, axis=1)[:, -NEAREST_IN_BACKGROUND:]
+    return np.asarray(to_task - BACKGROUND_WEIGHT * nearest.mean(axis=1))
+
+
+def _quantile(values: Floats, share: float) -> float:
+    return float(np.quantile(values, share, method="lower"))
 
 
 def landmark_rows(groups: Integers) -> Integers:

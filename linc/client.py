@@ -182,6 +182,12 @@ class Routes:
         return _ask(Task, "PUT", task_path(task, "/active"), json={"version": plain(version)})
 
     @operation
+    def set_target(self, task: str, precision: float) -> Steps[Task]:
+        """Sets the precision that the workbench asks for."""
+        body = {"target_precision": plain(precision)}
+        return _ask(Task, "PUT", task_path(task, "/target"), json=body)
+
+    @operation
     def compare(self, task: str, before: int, after: int) -> Steps[Comparison]:
         """Two versions, on the scored rows that both have."""
         query = {"from": before, "to": after}

@@ -6,7 +6,6 @@ log=.venv/service.log
 export LINC_URL=http://127.0.0.1:$port
 keys=${LINC_API_KEYS:-}
 export LINC_API_KEY=${LINC_API_KEY:-${keys%%[, ]*}}
-export LINC_EMBEDDING_MODEL=${LINC_EMBEDDING_MODEL-sentence-transformers/all-MiniLM-L6-v2}
 
 answers() { curl --silent --output /dev/null "$LINC_URL/health"; }
 if answers; then

@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
+from service.backends.embedders import Embedders
 from service.backends.protocol import Backend, Embedder
 from service.reading.reader import Reader
 from service.settings import Settings
@@ -37,7 +38,7 @@ class Context:
     def __init__(self, settings: Settings, backend: Backend, embedder: Embedder | None) -> None:
         self.settings = settings
         self.backend = backend
-        self.embedder = embedder
+        self.embedders = Embedders(embedder, settings)
         self.engine = connect(settings.database_url)
         self.jobs = JobStore(self.engine, timedelta(hours=settings.job_retention_hours))
         self.tasks = TaskStore(self.engine)
@@ -48,9 +49,10 @@ class Context:
         self.pools = PoolStore(self.engine)
         self.learners = LearnerStore(self.engine)
         self.cache = VersionCache(self.tasks, self.versions, self.looks)
-        self.model_check = ModelCheck(settings, backend, embedder)
+        self.model_check = ModelCheck(settings, backend, self.embedders)
         self.nearby = Nearby(self.record, self.readings)
-        self.students = Students(StudentStore(self.engine), self.record)
+        self.student_store = StudentStore(self.engine)
+        self.students = Students(self.student_store, self.record)
         self.being_made: Counter[str] = Counter()  # by task, on this replica
         self.learning: dict[str, asyncio.Task[None]] = {}  # likewise
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -58,7 +60,7 @@ class Context:
         self._large_fits = ThreadPoolExecutor(1, thread_name_prefix="large-fit")
 
     def reader(self) -> Reader:
-        return Reader(self.backend, self.embedder)
+        return Reader(self.backend, self.embedders)
 
     def task_lock(self, task: str) -> asyncio.Lock:
         """Changes to one task's rows queue here, so that none has to be fitted twice."""

@@ -10,6 +10,10 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+BUILT_IN_EMBEDDERS = (DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER)
+NO_EMBEDDER = "none"
 MEGABYTE = 1024 * 1024
 ANY_HOST = "*"
 
@@ -68,6 +72,13 @@ class Settings(BaseSettings):
     batch_chunk_rows: int = Field(250, ge=1, le=10_000)
     job_retention_hours: float = Field(7 * 24, gt=0)
     worker_timeout_seconds: float = Field(10, gt=0)
+
+    @property
+    def embedder_name(self) -> str | None:
+        """A service with the model inside it has an embedder too, unless that is switched off."""
+        if self.embedding_model is None and self.backend == "local":
+            return DEFAULT_EMBEDDER
+        return None if self.embedding_model == NO_EMBEDDER else self.embedding_model
 
     @field_validator("api_keys", "allowed_hosts", mode="before")
     @classmethod

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc
+from scipy.special import betainc, betaincinv
 
 from calibrators.arrays import Flags, Floats
 from calibrators.evidence import Evidence
@@ -32,6 +32,21 @@ def precision_promise(
         _promise(counted, level, target, label) for counted in evidence.deduplicated_and_full
     ]
     return max(promises, key=lambda promise: (promise.threshold or math.inf, promise.more_examples))
+
+
+def highest_precision(evidence: Evidence, level: float, label: int | None) -> float:
+    """A bound on the targets that can be met: the best that any one threshold shows by itself."""
+    scores, eligible = scores_and_eligibility(
+        evidence.cautious_probabilities, evidence.confidence, evidence.chosen, label
+    )
+    correct = evidence.correct if label is None else evidence.truth[:, label]
+    rows = np.flatnonzero(eligible & evidence.familiar)
+    if not len(rows):
+        return 0.0
+    ranked = rows[np.argsort(-scores[rows], kind="stable")]
+    counts = evidence[ranked].counts
+    right, wrong = np.cumsum(counts * correct[ranked]), np.cumsum(counts * ~correct[ranked])
+    return float(betaincinv(np.maximum(right, ROUNDING), wrong + 1, 1 - level).max())
 
 
 def scores_and_eligibility(

@@ -13,12 +13,13 @@ RISK_OF_LATER_LOOKS = 0.1
 
 @dataclass(frozen=True)
 class Promise:
-    status: Literal["met", "too_few_examples", "unattainable", "refuted"]
+    status: Literal["met", "too_few_examples", "unattainable", "refuted", "unlike_examples"]
     threshold: float | None
     share: float  # of the rows that are accepted, or flagged
     automated: float  # the share that nobody need read: the more, the bolder the promise
     min_examples: int
     more_examples: int = 0
+    refused_labels: tuple[int, ...] = ()  # the columns of those that are never accepted
 
 
 # Takes evidence and a confidence level.

@@ -60,6 +60,9 @@ class TaskSettings(Request):
     multi_label: bool | None = Field(
         None, description="By default, true where any `label` is a list of other than one item."
     )
+    other_label: Name | None = Field(
+        None, description='The label that means "none of these". It needs no example.'
+    )
 
 
 class CalibrationOptions(TaskSettings):
@@ -67,7 +70,9 @@ class CalibrationOptions(TaskSettings):
     probing_set: (
         Literal["generate"] | Annotated[list[Input], Field(max_length=MAX_PROBING_ROWS)] | None
     ) = None
-    activate: bool = True
+    activate: bool | None = Field(
+        None, description="By default it serves, unless it is clearly worse than the one that does."
+    )
 
 
 class CalibrateRequest(CalibrationOptions):
@@ -174,6 +179,7 @@ class Config(BaseModel):
     seed: int
     max_text_tokens: int | None
     multi_label: bool
+    other_label: str | None = None
 
 
 class StudentSummary(BaseModel):
@@ -203,7 +209,7 @@ class VersionDetails(BaseModel):
     suspected_mislabels: list[Suspect]
     warnings: list[Notice]
     usage: Usage
-    comparison: Difference | None = Field(None, description="With the parent version.")
+    comparison: Difference | None = Field(None, description="With the version that was active.")
     student: StudentSummary | None = None
 
 

@@ -29,8 +29,10 @@ if TYPE_CHECKING:
 MAX_NEIGHBOURS = 20
 
 AnswerWith = Literal["auto", "student", "model"]
-Status = Literal["met", "too_few_examples", "unattainable", "refuted"]
-Reason = Literal["unfamiliar_text", "low_confidence", "no_guarantee", "other_label"]
+Status = Literal["met", "too_few_examples", "unattainable", "refuted", "unlike_examples"]
+Reason = Literal[
+    "unfamiliar_text", "low_confidence", "no_guarantee", "other_label", "unreliable_label"
+]
 PositiveLabel = Annotated[
     Name | None,
     Field(description="The label that `target_recall` or `target_precision` is for."),
@@ -92,6 +94,9 @@ class Prediction(BaseModel):
     flagged: bool | None = Field(None, description="With `target_recall`.")
     neighbours: list[Neighbour] | None = None
     answered_by: Literal["student", "model"] | None = None
+    unfamiliar: bool | None = Field(
+        None, description="The text is unlike the examples, so its label means little."
+    )
 
 
 class Guarantee(BaseModel):
@@ -101,6 +106,13 @@ class Guarantee(BaseModel):
     accepted_share: float
     min_examples: int
     more_examples: int = Field(0, description="About how many more random rows to send.")
+    best_target: float | None = Field(
+        None, description="With `unattainable`: the highest target that would be met."
+    )
+    unreliable_labels: list[str] = Field(
+        [], description="Their own rows refute the target, so they are not accepted."
+    )
+    advice: str | None = Field(None, description="Without a promise: the quickest way to one.")
 
 
 class RecallGuarantee(BaseModel):
@@ -110,6 +122,7 @@ class RecallGuarantee(BaseModel):
     flagged_share: float
     min_examples: int = Field(description="Rows of `positive_label`.")
     more_examples: int = Field(0, description="How many more rows of that label to send.")
+    advice: str | None = Field(None, description="Without a promise: the quickest way to one.")
 
 
 class CalibrationSummary(BaseModel):

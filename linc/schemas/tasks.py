@@ -6,7 +6,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from linc.schemas.calibration import Difference
-from linc.schemas.common import LabelledBy, Request, VersionNumber
+from linc.schemas.common import LabelledBy, Request, Share, VersionNumber
+
+USUAL_TARGET = 0.95
 
 
 class VersionSummary(BaseModel):
@@ -36,6 +38,13 @@ class Task(BaseModel):
     previous_version: int | None = Field(None, description="The one that a rollback returns to.")
     versions: list[VersionSummary]
     pool_rows: int | None = Field(None, description="Null for a task without a pool.")
+    target_precision: float = Field(
+        USUAL_TARGET, description="What the workbench asks for. Only a person changes it."
+    )
+
+
+class TargetRequest(Request):
+    target_precision: Share
 
 
 class ActivateRequest(Request):

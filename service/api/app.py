@@ -30,6 +30,7 @@ from service.api.keyring import Keyring
 from service.backends.protocol import Backend, Embedder
 from service.context import Context
 from service.jobs import engine
+from service.scratch import sweep_scratch
 from service.settings import Settings
 from service.store.database import migrate
 from service.store.keys import KeyStore
@@ -43,6 +44,7 @@ def create_app(settings: Settings, backend: Backend, embedder: Embedder | None =
         context = app.state.context = Context(settings, backend, embedder)
         app.state.keyring = Keyring(KeyStore(context.engine))
         try:
+            sweep_scratch()
             migrate(context.engine)
             async with engine.running(context):
                 yield

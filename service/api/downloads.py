@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
 
@@ -16,6 +15,7 @@ from service.api.uploads import PARQUET, XLSX
 from service.files.cells import Formatted, as_json, as_text
 from service.files.output import Output
 from service.files.writing import TEXT_FORMATS, text_pieces, write_table
+from service.scratch import scratch_folder
 
 TableFormat = Literal["csv", "tsv", "xlsx", "parquet", "json", "jsonl", "ndjson"]
 MEDIA_TYPES: dict[TableFormat, str] = {
@@ -33,8 +33,8 @@ Item = TypeVar("Item")
 
 
 async def _scratch_folder() -> AsyncIterator[Path]:
-    with TemporaryDirectory() as folder:
-        yield Path(folder)
+    with scratch_folder() as folder:
+        yield folder
 
 
 # It lasts until the response has been sent.

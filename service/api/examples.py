@@ -9,6 +9,7 @@ from linc.schemas.common import NO_CONTROL_CHARACTERS, Page, VersionNumber
 from linc.schemas.tasks import StoredExample
 from service.api.bodies import JsonRoute
 from service.api.dependencies import MAY_BE_A_JOB, PageSize, ServiceContext, TaskInPath, Work
+from service.erasing import erase
 from service.tasks import examples
 
 router = APIRouter(route_class=JsonRoute, prefix="/tasks/{task}/examples", tags=["examples"])
@@ -45,5 +46,5 @@ async def erase_example(
     force: bool = False,
     version: Annotated[VersionNumber | None, Query(description="Whose `id` is meant.")] = None,
 ) -> None:
-    """Erase a row's text from every version. Those that show it in their prompt answer 410."""
-    await examples.erase_example(context, task, id, version, force=force)
+    """Erase a row's text from everywhere. If the active version shows it, a new one is made."""
+    await erase.erase_example(context, task, id, version, force=force)

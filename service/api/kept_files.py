@@ -8,11 +8,11 @@ from linc.schemas.jobs import Job
 from service.api.downloads import blocking
 from service.context import Context
 from service.errors import Conflict
+from service.files.kept import open_kept
 from service.files.labelled import beside, labelled_table
 from service.files.output import Output
-from service.files.reading import open_table
 from service.files.source import Source
-from service.files.table import Table, columns_for
+from service.files.table import columns_for
 from service.jobs import follow
 from service.store.job_files import JobFileStore
 
@@ -45,13 +45,7 @@ async def labelled_file(
     if not (await follow.get_job(context, job_id)).ended:
         raise Conflict("job_not_ended", "The job is still at work. Wait for it, or cancel it.")
     how = await asyncio.to_thread(JobFileStore(context.engine).restore, job_id, folder / "kept")
-
-    def open_kept() -> Table:
-        path = (folder / "kept").rename(folder / f"kept{how['ending']}")
-        source = Source(path, None, how["sheet"], how["encoding"], how.get("header"))
-        return open_table(source, how["columns"])
-
-    table = await asyncio.to_thread(open_kept)
+    table = await asyncio.to_thread(open_kept, folder / "kept", how)
     terms = await follow.batch_terms(context, job_id)
     columns = ResultColumns.of_batch(
         terms,

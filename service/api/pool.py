@@ -24,6 +24,7 @@ from service.api.downloads import (
 )
 from service.api.uploads import FILE_CONTENT, FileReading, RowsRequest, is_file, uploaded
 from service.context import Context
+from service.erasing import erase
 from service.errors import Conflict
 from service.files.output import Output
 from service.files.reading import open_table
@@ -31,7 +32,6 @@ from service.files.table import columns_for
 from service.jobs import follow
 from service.pool import entries, listing, upload
 from service.pool.labelled import labelled_table
-from service.tasks import examples
 
 router = APIRouter(prefix="/tasks/{task}/pool", tags=["pools"])
 
@@ -169,4 +169,4 @@ async def erase_pool_row(
     task: TaskInPath, id: RowId, context: ServiceContext, force: bool = False
 ) -> None:
     """Erase a row's text from the pool and from every version."""
-    await examples.erase_pool_row(context, task, id, force=force)
+    await erase.erase_pool_row(context, task, id, force=force)

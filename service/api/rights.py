@@ -32,6 +32,7 @@ ROUTES: dict[str, Roles] = {
     "GET /tasks/{task}": EVERY_ROLE,
     "DELETE /tasks/{task}": MANAGE,
     "PUT /tasks/{task}/active": MANAGE,
+    "PUT /tasks/{task}/target": MANAGE,
     "GET /tasks/{task}/compare": MANAGE,
     "POST /tasks/{task}/evaluate": MANAGE,
     "GET /tasks/{task}/examples": MANAGE,

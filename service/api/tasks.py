@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from linc.schemas.calibration import Calibration
 from linc.schemas.common import Page, TaskName, VersionNumber
 from linc.schemas.findings import Findings
-from linc.schemas.tasks import ActivateRequest, Comparison, Parameters, Task
+from linc.schemas.tasks import ActivateRequest, Comparison, Parameters, TargetRequest, Task
 from service.api.bodies import JsonRoute
 from service.api.dependencies import Caller, PageSize, ServiceContext, TaskInPath, VersionInPath
 from service.tasks import manage as tasks
@@ -45,6 +45,16 @@ async def activate(
 ) -> Task:
     """Promote a version, or roll back to one."""
     return await tasks.activate(context, task, body.version)
+
+
+@router.put("/{task}/target")
+async def set_target(
+    task: TaskInPath,
+    body: Annotated[TargetRequest, Body(examples=[{"target_precision": 0.95}])],
+    context: ServiceContext,
+) -> Task:
+    """Set the precision that the workbench asks for, for everybody who uses the task."""
+    return await tasks.set_target(context, task, body.target_precision)
 
 
 @router.get("/{task}/versions/{n}")
@@ -88,7 +98,13 @@ async def get_parameters(task: TaskInPath, n: VersionInPath, context: ServiceCon
 
 
 @router.get("/{task}/versions/{n}/report", response_class=HTMLResponse)
-async def get_report(task: TaskInPath, n: VersionInPath, context: ServiceContext) -> str:
-    """One HTML page that needs no network."""
+async def get_report(
+    task: TaskInPath,
+    n: VersionInPath,
+    context: ServiceContext,
+    with_text: Annotated[bool, Query(description="Show the prompt and disputed rows.")] = False,
+) -> str:
+    """One HTML page that needs no network. Unless asked, it holds no text of any row."""
     cached = await context.cache.load(task, n)
-    return await asyncio.to_thread(lambda: render_report(cached, findings_of(context, cached)))
+    findings = await asyncio.to_thread(findings_of, context, cached)
+    return await asyncio.to_thread(render_report, cached, findings, with_text=with_text)

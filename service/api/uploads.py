@@ -3,8 +3,6 @@
 import csv
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,6 +11,7 @@ from linc.schemas.common import MAX_LABELS
 from service.api.bodies import NDJSON, JsonRequest, media_type, save_upload
 from service.errors import UnsupportedMedia
 from service.files.source import Source
+from service.scratch import scratch_folder
 
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 PARQUET = "application/vnd.apache.parquet"
@@ -92,8 +91,8 @@ async def uploaded(
 ) -> AsyncIterator[Source]:
     ending = ending_of(request, reading)
     most_rows = request.app.state.context.settings.max_batch_rows
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "upload" + ending)
+    with scratch_folder() as folder:
+        path = folder / f"upload{ending}"
         await save_upload(request, path, "Split the file, or raise LINC_MAX_BATCH_BYTES.", on_piece)
         yield Source(
             path, reading.text_column, reading.sheet, reading.encoding, reading.header, most_rows

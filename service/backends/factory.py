@@ -36,7 +36,8 @@ def create_backend(settings: Settings) -> Backend:
 
 
 def create_embedder(settings: Settings) -> Embedder | None:
-    if not settings.embedding_model:
+    name = settings.embedder_name
+    if name is None:
         return None
     if settings.embedding_url:
         server = _server(
@@ -46,11 +47,11 @@ def create_embedder(settings: Settings) -> Embedder | None:
             title="The embeddings server",
             key_setting="LINC_EMBEDDING_API_KEY",
         )
-        return RemoteEmbedder(server, settings.embedding_model)
-    with _loading(settings.embedding_model, "LINC_EMBEDDING_MODEL"):
+        return RemoteEmbedder(server, name)
+    with _loading(name, "LINC_EMBEDDING_MODEL"):
         from service.backends.local.embedder import LocalEmbedder
 
-        return LocalEmbedder(settings.embedding_model, settings.device, settings.dtype)
+        return LocalEmbedder(name, settings.device, settings.dtype)
 
 
 def _server(settings: Settings, url: str, key: SecretStr | None, **wording: str) -> ModelServer:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrators.evidence import Evidence, difference_p_value
+from calibrators.novelty import answers_of
 from calibrators.readings import Readings
 from linc.schemas.common import Notice
 from linc.schemas.prediction import Drift, EvaluateRequest, Evaluation
@@ -15,7 +16,8 @@ from service.data.record import Row
 from service.data.texts import fingerprint
 from service.errors import InvalidInput
 from service.evaluation.answering import Tester
-from service.evidence.choice import ChosenEvidence, FreshTest, choose_evidence, has_drifted
+from service.evidence.assessment import Assessment
+from service.evidence.choice import ChosenEvidence, FreshTest, has_drifted
 from service.evidence.figures import before_calibration, confusions, metrics_of
 from service.evidence.notices import missed_label_warnings
 from service.evidence.outcomes import Outcomes
@@ -31,7 +33,6 @@ from service.reading.rows import (
 from service.reading.spelling import spelt_alike
 from service.versions.cache import CachedVersion
 from service.versions.examples import examples_of
-from service.versions.nearby import familiar_rows
 from service.versions.students import features_of
 
 # How far back a test is recognised when it is sent again.
@@ -66,8 +67,8 @@ async def evaluate(
         # As it is stored, so that these promises are exactly those that `/predict` will make.
         test = replace(test, outcomes=Outcomes.load(document))
         history, details = cached.assessment.history, cached.version.details
-        chosen = choose_evidence(replace(history, tests=[*history.tests, test]))
-        serving = rules_for(details, chosen, Goals.of(request))
+        tested = Assessment(details, replace(history, tests=[*history.tests, test]))
+        serving = tested.rules(Goals.of(request))
         own = rules_for(details, ChosenEvidence(own=[test.outcomes.evidence]), Goals.of(request))
         assert own.guarantee
         assert serving.guarantee
@@ -162,12 +163,9 @@ async def _answers(
     ready = await context.students.of(cached) if version.student else None
 
     def answer() -> dict[str, Evidence]:
-        model = Evidence.of(
-            version.classifier.classify(read),
-            truth_matrix(rows, version.labels),
-            familiar_rows(novelty, read),
-            np.array([row.fingerprint for row in rows]),
-        )
+        guesses, familiar = answers_of(version.classifier, novelty, read)
+        texts = np.array([row.fingerprint for row in rows])
+        model = Evidence.of(guesses, truth_matrix(rows, version.labels), familiar, texts)
         if ready is None:
             return {"auto": model}
         features, together, alone = features_of(version.plan, rows, read.embedding), model, model

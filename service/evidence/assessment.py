@@ -11,10 +11,12 @@ from linc.schemas.prediction import AnswerWith
 from service.errors import Conflict
 from service.evidence.choice import ChosenEvidence, History, choose_evidence
 from service.evidence.figures import metrics_of
-from service.evidence.notices import lost_promise_warnings, missed_label_warnings
+from service.evidence.notices import missed_label_warnings, model_asked_notice
 from service.evidence.rules import DecisionRules, Goals, rules_for
 
 RULES_KEPT = 32
+# Of the share of rows that is accepted. Past it, `auto` asks the model about every row.
+MOST_LOST_TO_A_STUDENT = 0.03
 # How far ECE may stand above its floor before the verdict warns of it.
 TOLERABLE_EXCESS_ECE = 0.05
 
@@ -60,9 +62,17 @@ class Assessment:
                 "makes one.",
             )
         rules = rules_for(self.details, self.evidence(goals.answer_with), goals)
-        if rules.guarantee and self.details.student and goals.answer_with != "model":
-            of_model = self.rules(replace(goals, answer_with="model")).guarantee
-            rules.warnings += lost_promise_warnings(rules.guarantee, of_model)
+        if not (rules.guarantee and self.details.student and goals.answer_with == "auto"):
+            return rules
+        of_model = self.rules(replace(goals, answer_with="model"))
+        assert of_model.guarantee
+        lost = of_model.guarantee.accepted_share - rules.guarantee.accepted_share
+        if lost > MOST_LOST_TO_A_STUDENT:
+            of_model.warnings.append(model_asked_notice(rules.guarantee, of_model.guarantee))
+            return of_model
+        best_targets = (rules.guarantee.best_target or 0, of_model.guarantee.best_target or 0)
+        if rules.guarantee.status == "unattainable" and best_targets[1] > best_targets[0]:
+            rules.guarantee = of_model.guarantee
         return rules
 
     async def remembered_rules(self, goals: Goals) -> DecisionRules:

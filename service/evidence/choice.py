@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from calibrators.evidence import Evidence, is_worse, pooled
+from linc.schemas.common import Basis
 from linc.schemas.prediction import AnswerWith
 from service.data.record import Scope
 from service.evidence.outcomes import Outcomes
@@ -60,6 +61,10 @@ class ChosenEvidence:
     @property
     def fresh(self) -> Evidence | None:
         return pooled(self.own) if self.own else None
+
+    def resting_on(self, basis: Basis) -> Evidence | None:
+        """The rows behind a promise with this basis."""
+        return self.fresh if basis == "held_out" else self.standing_estimate
 
     @property
     def picture(self) -> Outcomes | None:

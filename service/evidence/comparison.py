@@ -1,5 +1,6 @@
 """Two versions on the scored rows that both have."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from service.reading.rows import as_sent
 
 # Lax, since a missed fall costs more than a needless look: three rows broken and none fixed warn.
 WORSE_SIGNIFICANCE = 0.2
+CLEARLY_WORSE_SIGNIFICANCE = 0.01
 
 
 class SharedRow(NamedTuple):
@@ -44,13 +46,18 @@ def shared_rows(before: Outcomes | None, after: Outcomes | None) -> list[SharedR
 
 def difference(before: Outcomes | None, after: Outcomes | None) -> Difference:
     shared = shared_rows(before, after)
-    fixed, broken = sum(row.fixed for row in shared), sum(row.broken for row in shared)
+    return difference_of([row.broken for row in shared], [row.fixed for row in shared])
+
+
+def difference_of(was_right: Sequence[bool], is_right: Sequence[bool]) -> Difference:
+    pairs = list(zip(was_right, is_right, strict=True))
+    fixed, broken = pairs.count((False, True)), pairs.count((True, False))
     return Difference(
-        examples=len(shared),
+        examples=len(pairs),
         fixed=fixed,
         broken=broken,
-        accuracy_change=(fixed - broken) / len(shared) if shared else None,
-        interval=change_interval(fixed, broken, len(shared)) if shared else None,
+        accuracy_change=(fixed - broken) / len(pairs) if pairs else None,
+        interval=change_interval(fixed, broken, len(pairs)) if pairs else None,
     )
 
 
@@ -61,12 +68,30 @@ def labels_in(outcomes: Outcomes, columns: np.ndarray) -> str | list[str]:
     )
 
 
-def worse_warnings(found: Difference, parent: int, remedy: str) -> list[Notice]:
-    """By the sign test on the rows that changed."""
-    if binom.cdf(found.fixed, found.fixed + found.broken, 0.5) > WORSE_SIGNIFICANCE:
+def is_clearly_worse(found: Difference) -> bool:
+    return _chance_of_loss(found) <= CLEARLY_WORSE_SIGNIFICANCE
+
+
+def _chance_of_loss(found: Difference) -> float:
+    """The one-sided sign test on the rows that changed (McNemar's exact test)."""
+    return float(binom.cdf(found.fixed, found.fixed + found.broken, 0.5))
+
+
+def worse_warnings(found: Difference, live: int) -> list[Notice]:
+    if _chance_of_loss(found) > WORSE_SIGNIFICANCE:
         return []
-    detail = (
-        f"This version looks worse than version {parent}: on the same {found.examples} rows it "
-        f"fixes {found.fixed} and breaks {found.broken}. {remedy}, or roll back."
-    )
+    detail = f"This version looks worse than version {live}: {_in_words(found)}."
     return [Notice(code="worse_than_parent", detail=detail)]
+
+
+def held_back_warning(found: Difference, live: int, task: str) -> Notice:
+    detail = (
+        f"This version was held back, because it is clearly worse than version {live}: "
+        f"{_in_words(found)}. Check the rows that were sent. "
+        f"PUT /tasks/{task}/active makes it serve all the same."
+    )
+    return Notice(code="held_back", detail=detail)
+
+
+def _in_words(found: Difference) -> str:
+    return f"on the same {found.examples} rows it fixes {found.fixed} and breaks {found.broken}"

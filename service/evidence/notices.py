@@ -32,11 +32,7 @@ def drift_warnings(drift: Drift | None) -> list[Notice]:
 
 
 def refuted_warning() -> Notice:
-    detail = (
-        "Fresh rows have shown that this promise does not hold. Ask for less, or add "
-        f"{ROWS_TO_TAKE_OVER} new random rows as `representative` examples."
-    )
-    return Notice(code="refuted", detail=detail)
+    return Notice(code="refuted", detail="Fresh rows have shown that this promise does not hold.")
 
 
 def unlabelled_row_warnings(rows: Sequence[SampledRow], cost: float | None = None) -> list[Notice]:
@@ -53,15 +49,12 @@ def unlabelled_row_warnings(rows: Sequence[SampledRow], cost: float | None = Non
     return [Notice(code="skipped_random_rows", detail=detail)]
 
 
-def lost_promise_warnings(with_student: Guarantee, without: Guarantee | None) -> list[Notice]:
-    if with_student.status == "met" or not without or without.status != "met":
-        return []
+def model_asked_notice(with_student: Guarantee, without: Guarantee) -> Notice:
     detail = (
-        "The examples show that precision for the model, but not with its student. On few rows, "
-        "one or two mistakes can decide that. Evaluate this version on fresh rows, or set "
-        f'`answer_with` to "model", which accepts about {without.accepted_share:.0%} of rows.'
+        f"The model answers every row, because it accepts about {without.accepted_share:.0%} of "
+        f"them at this target, and with its student only {with_student.accepted_share:.0%}."
     )
-    return [Notice(code="promise_needs_model", detail=detail)]
+    return Notice(code="promise_needs_model", detail=detail)
 
 
 def missed_label_warnings(metrics: Metrics) -> list[Notice]:

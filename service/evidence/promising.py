@@ -1,5 +1,6 @@
 """From the chosen evidence to a promise, with part 5 of the rule: fresh rows can always refute."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -7,7 +8,11 @@ from typing import Literal, Protocol
 
 from calibrators.arrays import Flags
 from calibrators.evidence import Evidence, pooled
-from calibrators.promises.precision import precision_promise, scores_and_eligibility
+from calibrators.promises.precision import (
+    highest_precision,
+    precision_promise,
+    scores_and_eligibility,
+)
 from calibrators.promises.promise import Promise, after_looks, rows_needed
 from calibrators.promises.recall import recall_promise
 from calibrators.promises.refutation import is_refuted
@@ -17,6 +22,9 @@ from service.evidence.outcomes import Outcomes
 
 # Editing disputed rows also makes the mistakes that remain look less confident than new ones are.
 RISK_AFTER_EDITS = 0.5
+# With fewer, the folds' classifiers say too little about the one that serves.
+FEWEST_TEXTS_TO_CROSS_VALIDATE = 30
+LOWEST_TARGET_PERCENT = 50
 
 
 class Claim(Protocol):
@@ -95,6 +103,18 @@ def promise_of(claim: Claim, chosen: ChosenEvidence, level: float) -> tuple[Prom
     return estimated, "cross_validation"
 
 
+def best_target(claim: Precision, chosen: ChosenEvidence, level: float) -> float | None:
+    """The highest whole percentage below the claim's target that would be met."""
+    at_hand = [each for each in (chosen.fresh, chosen.standing_estimate) if each]
+    ceiling = max((highest_precision(each, level, claim.label) for each in at_hand), default=0.0)
+    highest = min(math.floor(100 * ceiling), math.ceil(round(100 * claim.target, 6)) - 1)
+    for percent in range(highest, LOWEST_TARGET_PERCENT - 1, -1):
+        promise, _ = promise_of(replace(claim, target=percent / 100), chosen, level)
+        if promise.status == "met":
+            return percent / 100
+    return None
+
+
 def refutes(tests: Sequence[Evidence], claim: Claim, promise: Promise) -> bool:
     if promise.threshold is None:
         return False
@@ -118,6 +138,11 @@ def _on_estimate(claim: Claim, estimate: Outcomes | None, level: float) -> Promi
     if estimate is None:
         return _no_promise("too_few_examples", claim, level)
     evidence = estimate.evidence
+    if evidence.text_count < FEWEST_TEXTS_TO_CROSS_VALIDATE:
+        too_few = _no_promise("too_few_examples", claim, level)
+        more = claim.test(evidence, level).more_examples
+        more = max(more, FEWEST_TEXTS_TO_CROSS_VALIDATE - evidence.text_count)
+        return replace(too_few, more_examples=more)
     if (evidence.carried & ~evidence.correct).any():
         level = 1 - (1 - level) * RISK_AFTER_EDITS
     return after_looks(claim.test, evidence, [*estimate.looks, len(evidence)], level)

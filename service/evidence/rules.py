@@ -7,14 +7,17 @@ from typing import Self
 from pydantic import BaseModel
 
 from calibrators.policy import DecisionPolicy
+from calibrators.promises.by_label import without_refuted_labels
 from calibrators.promises.coverage import coverage_threshold
+from calibrators.promises.promise import Promise
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.common import Notice
 from linc.schemas.prediction import AnswerWith, Guarantee, RecallGuarantee
 from service.errors import InvalidInput
+from service.evidence.advice import precision_advice, recall_advice
 from service.evidence.choice import ChosenEvidence
 from service.evidence.notices import drift_warnings, majority_warnings, refuted_warning
-from service.evidence.promising import Precision, Recall, promise_of
+from service.evidence.promising import Precision, Recall, best_target, promise_of
 from service.prompts.defaults import MOST_AUTO_SHOTS
 from service.prompts.labels import listed
 from service.prompts.spellings import respellings
@@ -43,6 +46,7 @@ class DecisionRules(BaseModel):
     guarantee: Guarantee | None
     recall_guarantee: RecallGuarantee | None
     warnings: list[Notice]
+    answer_with: AnswerWith | None = None  # None: as the request says
 
 
 def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> DecisionRules:
@@ -52,17 +56,16 @@ def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> 
     warnings = drift_warnings(chosen.drift)
 
     if goals.target_precision:
-        precision, basis = promise_of(Precision(goals.target_precision, label), chosen, level)
+        claim = Precision(goals.target_precision, label)
+        precision, guarantee = _precision(version, chosen, claim, level)
         policy = replace(policy, precision=precision)
-        guarantee = Guarantee(**vars(precision), basis=basis, accepted_share=precision.share)
-        if precision.more_examples and basis == "cross_validation":
-            # Some of the rows to come may become demonstrations.
-            guarantee.more_examples += max(MOST_AUTO_SHOTS - version.config.shots, 0)
     if goals.target_recall and label is not None:
-        claim = Recall(goals.target_recall, label, version.config.multi_label)
-        recall, basis = promise_of(claim, chosen, level)
+        sought = Recall(goals.target_recall, label, version.config.multi_label)
+        recall, basis = promise_of(sought, chosen, level)
         policy = replace(policy, recall=recall)
-        recall_guarantee = RecallGuarantee(**vars(recall), basis=basis, flagged_share=recall.share)
+        recall_guarantee = RecallGuarantee(
+            **vars(recall), basis=basis, flagged_share=recall.share, advice=recall_advice(recall)
+        )
     if any(each and each.status == "refuted" for each in (guarantee, recall_guarantee)):
         warnings.append(refuted_warning())
 
@@ -79,8 +82,32 @@ def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> 
             best_first[0], sorted(version.labels), policy, goals.target_precision, goals.coverage
         )
     return DecisionRules(
-        policy=policy, guarantee=guarantee, recall_guarantee=recall_guarantee, warnings=warnings
+        policy=policy,
+        guarantee=guarantee,
+        recall_guarantee=recall_guarantee,
+        warnings=warnings,
+        answer_with=goals.answer_with,
     )
+
+
+def _precision(
+    version: VersionDetails, chosen: ChosenEvidence, claim: Precision, level: float
+) -> tuple[Promise, Guarantee]:
+    """The promise that rows are decided by, and the same as users are told it."""
+    promise, basis = promise_of(claim, chosen, level)
+    evidence = chosen.resting_on(basis)
+    if evidence and claim.label is None:
+        promise = without_refuted_labels(promise, evidence, claim.target)
+    guarantee = Guarantee(**vars(promise), basis=basis, accepted_share=promise.share)
+    labels = sorted(version.labels)
+    guarantee.unreliable_labels = [labels[column] for column in promise.refused_labels]
+    if promise.more_examples and basis == "cross_validation":
+        # Some of the rows to come may become demonstrations.
+        guarantee.more_examples += max(MOST_AUTO_SHOTS - version.config.shots, 0)
+    if promise.status == "unattainable":
+        guarantee.best_target = best_target(claim, chosen, level)
+    guarantee.advice = precision_advice(promise, guarantee.more_examples, guarantee.best_target)
+    return promise, guarantee
 
 
 def check_goals(version: VersionDetails, goals: Goals) -> int | None:

@@ -15,8 +15,10 @@ from service.evidence.outcomes import Outcomes, RawOutcomes, row_facts
 from service.fitting.cross_validation import Fitted, fit_and_hold_out
 from service.fitting.details import details_of
 from service.fitting.inputs import FitInputs
+from service.fitting.live import LiveVersion
+from service.fitting.pile import Pile
 from service.fitting.scoring import Scorer
-from service.fitting.student import Pile, TrainedStudent, train_student
+from service.fitting.student import TrainedStudent, train_student
 from service.store.versions import NewVersion, RowUse
 from service.versions.document import StoredStudent, Version
 
@@ -24,7 +26,9 @@ from service.versions.document import StoredStudent, Version
 TAKEOVER_SIGNIFICANCE = 0.01
 
 
-def assemble(inputs: FitInputs, past_looks: Sequence[Look], pile: Pile | None) -> NewVersion:
+def assemble(
+    inputs: FitInputs, past_looks: Sequence[Look], pile: Pile | None, live: LiveVersion | None
+) -> NewVersion:
     """With a `pile`, the version gets a student that learns from it."""
     draft = inputs.draft
     fitted = fit_and_hold_out(inputs)
@@ -47,7 +51,7 @@ def assemble(inputs: FitInputs, past_looks: Sequence[Look], pile: Pile | None) -
 
     classifier = fitted.fit.classifier
     version = Version(
-        details=details_of(inputs, fitted, estimate, metrics, student),
+        details=details_of(inputs, fitted, estimate, metrics, student, live),
         plan=inputs.stored.plan,
         fingerprint=inputs.stored.reference,
         kinds=classifier.kinds,
@@ -55,7 +59,7 @@ def assemble(inputs: FitInputs, past_looks: Sequence[Look], pile: Pile | None) -
         b=classifier.b,
         whole_set=classifier.whole_set,
         novelty=fitted.novelty,
-        student=StoredStudent(**vars(student.thresholds)) if student else None,
+        student=_stored(student) if student else None,
     )
     row_use = RowUse(
         shown=[row.number for row in inputs.shown],
@@ -82,7 +86,13 @@ def assemble(inputs: FitInputs, past_looks: Sequence[Look], pile: Pile | None) -
         look=None if look in past_looks else look,
         readings=inputs.stored.packed,
         student=student.rows if student else (),
+        student_readings=pile.packed_readings() if pile else {},
+        held_back=live is not None and live.holds_back(estimate),
     )
+
+
+def _stored(student: TrainedStudent) -> StoredStudent:
+    return StoredStudent(**vars(student.thresholds), agreement_asked=student.pile.agreement)
 
 
 def newcomer_refutes(estimate: Outcomes) -> bool:

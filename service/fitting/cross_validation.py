@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from calibrators import metrics
-from calibrators.arrays import Flags, Integers
+from calibrators.arrays import Flags, Floats, Integers
 from calibrators.crossfit import Fold, fold_classifiers, out_of_fold, outer_folds
 from calibrators.evidence import Evidence
 from calibrators.method import Fit
@@ -17,7 +17,7 @@ from linc.schemas.calibration import Candidate, Suspect
 from service.data.record import Row
 from service.evidence.figures import answered_with
 from service.fitting.inputs import FitInputs
-from service.fitting.settings import declared_labels, method_options
+from service.fitting.settings import declared_labels, method_options, other_labels
 from service.reading.rows import truth_matrix
 from service.versions.document import StoredNovelty
 
@@ -52,13 +52,20 @@ def fit_and_hold_out(inputs: FitInputs) -> Fitted:
         return fitted
 
     learned, examples = data if teaches.all() else data.take(teaches), inputs.rows.examples
-    novelty, familiar = fit_novelty(learned)
-    fitted.detector = novelty
+    other = draft.settings.other_label
+    found = fit_novelty(learned, draft.labels.index(other) if other else None)
+    novelty = fitted.detector = found.novelty
     fitted.novelty = StoredNovelty(
-        centre=novelty.likeness.centre, least_similarity=novelty.least_similarity, by_label=True
+        centre=novelty.likeness.centre,
+        least_similarity=novelty.least_similarity,
+        by_label=True,
+        background=tuple(found.background.tolist()),
+        other=novelty.other,
     )
     fitted.landmarks = [examples[index] for index in landmark_rows(learned.groups)]
-    fitted.held_out = replace(held_out, familiar=_by_group(familiar, learned.groups, data.groups))
+    similarity = _by_group(found.similarity, learned.groups, data.groups)
+    guesses, familiar = novelty.judge(held_out.guesses, similarity)
+    fitted.held_out = Evidence.of(guesses, held_out.truth, familiar, held_out.texts)
 
     own = fitted.held_out[teaches]
     for fit in (fitted.fit, *fitted.fit.rivals):
@@ -77,7 +84,8 @@ def fit_folds(inputs: FitInputs, teaches: Flags) -> list[Fold]:
     if not teaches.any() or len(np.unique(outer_folds(data)[teaches])) < 2:
         return []
     method = partial(inputs.method.fit, **method_options(draft.settings))
-    known = [*declared_labels(draft.settings), *(x for row in inputs.shown for x in row.labels)]
+    known = [*declared_labels(draft.settings), *other_labels(draft.settings)]
+    known += [label for row in inputs.shown for label in row.labels]
     return fold_classifiers(method, data, teaches, np.isin(draft.labels, known))
 
 
@@ -90,9 +98,9 @@ def hold_out(inputs: FitInputs, folds: Sequence[Fold]) -> Evidence | None:
     return Evidence.of(out_of_fold(folds, inputs.data), truth, familiar, inputs.data.groups)
 
 
-def _by_group(values: Flags, groups: Integers, wanted: Integers) -> Flags:
-    """For each of the `wanted` groups, its value. True where it has none."""
-    of_group = np.ones(wanted.max() + 1, dtype=bool)
+def _by_group(values: Floats, groups: Integers, wanted: Integers) -> Floats:
+    """For each of the `wanted` groups, its value. Infinite where it has none."""
+    of_group = np.full(wanted.max() + 1, np.inf)
     of_group[groups] = values
     return of_group[wanted]
 

@@ -3,13 +3,14 @@
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from linc.schemas.calibration import Config, Metrics, StudentSummary, VersionDetails
 from linc.schemas.common import Notice
-from service.evidence.comparison import difference, worse_warnings
+from service.evidence.comparison import held_back_warning, worse_warnings
 from service.evidence.figures import metrics_of
 from service.evidence.notices import missed_label_warnings, unlabelled_row_warnings
 from service.evidence.outcomes import Outcomes
 from service.fitting.cross_validation import Fitted
 from service.fitting.draft import Draft
 from service.fitting.inputs import FitInputs
+from service.fitting.live import LiveVersion
 from service.fitting.prompting import text_tokens
 from service.fitting.student import TrainedStudent, dropped_student_warning, student_warnings
 from service.prompts.labels import label_warnings, listed
@@ -21,11 +22,13 @@ def details_of(
     estimate: Outcomes | None,
     metrics: Metrics | None,
     student: TrainedStudent | None,
+    live: LiveVersion | None,
 ) -> VersionDetails:
     draft, parent, plan = inputs.draft, inputs.draft.parent, inputs.stored.plan
     prompt = plan.prompt
     warnings = [*draft.warnings, *inputs.search.warnings, *_sample_warnings(draft, estimate)]
-    warnings += label_warnings(list(draft.verbalizers), [x.labels for x in inputs.rows.examples])
+    need_examples = [name for name in draft.verbalizers if name != draft.settings.other_label]
+    warnings += label_warnings(need_examples, [row.labels for row in inputs.rows.examples])
     if metrics:
         warnings += missed_label_warnings(metrics)
     if student:
@@ -34,10 +37,12 @@ def details_of(
         warnings.append(dropped_student_warning(draft.task.name, parent.number))
 
     comparison = None
-    if parent:
-        comparison = difference(parent.estimate, estimate)
-        remedy = "Make the student with a higher `agreement`" if student else "Check the rows sent"
-        warnings += worse_warnings(comparison, parent.number, remedy)
+    if live:
+        comparison = live.difference(estimate)
+        if live.holds_back(estimate):
+            warnings.append(held_back_warning(comparison, live.number, draft.task.name))
+        else:
+            warnings += worse_warnings(comparison, live.number)
     if draft.drift and estimate and estimate.facts["arrived"].min() <= draft.drift.number:
         # The old rows' estimate is known to flatter.
         metrics, estimate = metrics_of(draft.drift.outcomes, "held_out"), None
@@ -57,6 +62,7 @@ def details_of(
             seed=draft.settings.seed,
             max_text_tokens=text_tokens(draft),
             multi_label=draft.multi_label,
+            other_label=draft.settings.other_label,
         ),
         prompt=prompt.with_placeholders(),
         metrics=metrics,
@@ -72,7 +78,7 @@ def details_of(
 
 def _student_summary(student: TrainedStudent, estimate: Outcomes | None) -> StudentSummary:
     return StudentSummary(
-        rows=student.pile_size,
+        rows=len(student.pile.rows),
         share=student.thresholds.share,
         agreement=student.thresholds.agreement,
         stages=[gate.reads for gate in student.thresholds.gates],

@@ -28,6 +28,7 @@ from service.fitting.settings import (
     field_names,
     has_waiting_settings,
     next_settings,
+    other_labels,
     waiting_settings,
     with_new_labels,
 )
@@ -91,9 +92,16 @@ class Draft:
 
 
 def draft_version(
-    context: Context, task: str, request: AddExamplesRequest, source: Source
+    context: Context,
+    task: str,
+    request: AddExamplesRequest,
+    source: Source,
+    erased: Collection[int] = (),
 ) -> Draft:
-    """Read what `source` names of the record, and apply the request to it. It blocks."""
+    """Read what `source` names of the record, and apply the request to it. It blocks.
+
+    The rows with the numbers `erased` are treated as if they had been.
+    """
     if source != "request":
         state = context.tasks.state(task)
     # One number for each of its rows, and for each of its two sets.
@@ -107,12 +115,14 @@ def draft_version(
         request = _with_pool_settings(draft, draft.pool, request)
     draft.settings, declared = (
         next_settings(draft.settings, request),
-        declared_labels(draft.settings),
+        [*declared_labels(draft.settings), *other_labels(draft.settings)],
     )
     if draft.pool and source == "pool":
         check_pool_fields(draft.pool, draft.settings)
 
     stored = context.record.read(state, set(draft.scope.row_sets), with_text=True)
+    for number in stored.rows.keys() & erased:
+        stored.rows[number] = replace(stored.rows[number], id="", fields={}, cells=None)
     draft.stored = with_fields(stored, field_names(draft.settings), state)
     if context.looks.tests(task, limit=1):
         draft.first_arrivals = context.record.first_arrivals(state)
@@ -205,7 +215,7 @@ def sent_rows(
     rows = labelled_rows(examples, names, "examples")
     check_ids(rows)
     rows += labelled_rows(demonstrations, names, "demonstrations")
-    rows, warnings = spelt_alike(rows, set(declared_labels(settings) or in_use))
+    rows, warnings = spelt_alike(rows, {*(declared_labels(settings) or in_use), *other_labels(settings)})
     warnings += dropped_columns([*examples, *demonstrations], names)
     return rows[: len(examples)], rows[len(examples) :], warnings
 
@@ -282,7 +292,9 @@ def _settle_labels(
     in_use = _labels_in_use((), draft.examples)
     if draft.source == "pool" and "labels" not in request.model_fields_set:
         draft.settings = with_new_labels(draft.settings, in_use)
-    draft.verbalizers = resolve_labels(draft.settings.labels, in_use)
+    other = other_labels(draft.settings)
+    draft.settings = with_new_labels(draft.settings, other)
+    draft.verbalizers = resolve_labels(draft.settings.labels, [*in_use, *other])
     if draft.settings.multi_label is not None:
         draft.multi_label = draft.settings.multi_label
     elif draft.parent and draft.parent.multi_label:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from calibrators.method import FitData, MethodSpec
 from calibrators.methods.baselines import CONTENT_FREE_INPUTS
 from calibrators.methods.wide import FEW_ROWS_A_LABEL, MANY_LABELS
 from calibrators.readings import Readings
 from linc.schemas.common import Notice
 from service.backends.protocol import ModelInfo
+from service.data.background import BACKGROUND_TEXTS
 from service.data.record import Row
 from service.data.texts import Fields
 from service.errors import InvalidInput
@@ -22,6 +24,7 @@ from service.fitting.rows import FitRows
 from service.fitting.settings import method_options
 from service.prompts.labels import listed
 from service.prompts.probes import choose_probes
+from service.reading.language import embedder_for_language
 from service.reading.plan import ReadingPlan
 from service.reading.reader import (
     Reader,
@@ -38,7 +41,7 @@ ROWS_TO_FIND_PROBES = 32
 LOW_LABEL_MASS = 0.01
 CONTINUATIONS_TO_GENERATE = 24
 # A parent's choice of these is kept, so that its readings can be.
-FOLLOWS_PARENT = {"probes", "plain_embedding", "reads_ngrams"}
+FOLLOWS_PARENT = {"probes", "plain_embedding", "reads_ngrams", "whole_texts"}
 
 
 async def settle_readings(
@@ -54,8 +57,16 @@ async def settle_readings(
     model, task = await reader.backend.describe(label_plan.model), draft.task.name
     widely = method.reads_widely
     ngrams = widely and (draft.multi_label or len(draft.verbalizers) <= MANY_LABELS)
+    embedder = None
+    if widely:
+        embedder = reader.embedders.for_refit(earlier.plan.embedder if earlier else None)
+        embedder, warnings = await embedder_for_language(
+            reader, label_plan, embedder, draft.examples
+        )
+        draft.warnings += warnings
     plan = label_plan.changed(
-        embedder=reader.embedder.name if reader.embedder and widely else None,
+        embedder=embedder,
+        whole_texts=True,
         reads_whole_labels=not draft.multi_label and _affordable(label_plan, model, method),
         reads_ngrams=ngrams,
     )
@@ -114,7 +125,10 @@ async def gather_readings(
 
     truth = truth_matrix(rows.rows, plan.prompt.labels)
     names_help = draft.multi_label or truth[rows.teaches].sum(axis=0).min() <= FEW_ROWS_A_LABEL
-    content_free = label_words = None
+    content_free = label_words = background = None
+    if len(rows.rows) >= FEWEST_ROWS_TO_CHOOSE and method.reads_widely:
+        also = await stored.read(reader, same_text_rows(plan.prompt, BACKGROUND_TEXTS))
+        background = also.rows if also.readable.all() else None
     if method.reads_content_free(method_options(draft.settings)):
         content_free = await read_as_inputs(CONTENT_FREE_INPUTS)
     if method.reads_widely and names_help and len(plan.prompt.template.fields) == 1:
@@ -126,6 +140,7 @@ async def gather_readings(
         first_probe=plan.first_probe,
         content_free=content_free,
         names=label_words,
+        background=background,
         seed=draft.settings.seed,
         sampled=rows.is_random if rows.rows else None,
     )

@@ -16,7 +16,6 @@ from service.fitting.parent import ReadingSetup, setup_of
 from service.fitting.prompting import Prompter, settle_excerpts
 from service.fitting.rows import FitRows, fit_rows
 from service.prompts.label_tokens import tokenize_labels
-from service.reading.language import language_warnings
 from service.reading.plan import ReadingPlan
 from service.reading.reader import ReportProgress
 from service.reading.stored import StoredReadings
@@ -105,7 +104,6 @@ async def read_inputs(
     if not rows.rows and method.needs == "rows":
         probing = await probing_rows(reader, plan, draft)
     data = await gather_readings(reader, stored, method, draft, rows, probing, progress)
-    draft.warnings += await language_warnings(reader, stored.plan, draft.examples)
     return FitInputs(draft, method, shown, search, rows, probing, data, stored, reader.usage)
 
 

@@ -1,7 +1,7 @@
 """Makes a version: draft it, read its rows, fit, and store the result whole. Start reading here."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -14,8 +14,9 @@ from service.fitting.assembly import assemble
 from service.fitting.draft import Draft, Source, apply_request, draft_version
 from service.fitting.from_pool import read_pool_inputs, with_self_training
 from service.fitting.inputs import FitInputs, parents_setup, read_inputs
+from service.fitting.live import live_version
+from service.fitting.pile import Pile, parents_pile
 from service.fitting.settings import field_names, next_settings
-from service.fitting.student import Pile
 from service.reading.reader import ReportProgress
 from service.reading.rows import unlabelled_rows
 from service.store.tasks import TaskState, task_deleted
@@ -54,10 +55,24 @@ async def add_examples(
 ) -> int:
     """Fit the active version's rows, with those sent."""
 
-    async def attempt() -> tuple[FitInputs, None]:
-        return await read_request(context, task, request, "version", progress), None
+    async def attempt() -> tuple[FitInputs, Pile | None]:
+        inputs = await read_request(context, task, request, "version", progress)
+        return inputs, await parents_pile(context, inputs, progress)
 
-    return await retry_if_task_changed(context, task, attempt, request.activate, job_id)
+    return await retry_if_task_changed(context, task, attempt, _activates(request), job_id)
+
+
+async def refit_without(context: Context, task: str, erased: Collection[int]) -> int:
+    """Switch to a version that does without these rows, which are about to be erased."""
+    unchanged = AddExamplesRequest()
+
+    async def attempt() -> tuple[FitInputs, Pile | None]:
+        draft = await asyncio.to_thread(draft_version, context, task, unchanged, "version", erased)
+        setup = await parents_setup(context, draft, unchanged)
+        inputs = await read_inputs(context, draft, setup, None)
+        return inputs, await parents_pile(context, inputs, None)
+
+    return await retry_if_task_changed(context, task, attempt, True, None)
 
 
 async def fit_pool(
@@ -69,12 +84,20 @@ async def fit_pool(
 ) -> int:
     """Fit the active version's rows, with the pool's answers."""
 
-    async def attempt() -> tuple[FitInputs, None]:
+    async def attempt() -> tuple[FitInputs, Pile | None]:
         async with context.task_lock(f"{task}/pool"):
             inputs, _ = await read_pool_inputs(context, task, _as_change(request), progress)
-        return await with_self_training(context, inputs), None
+        pile = await parents_pile(context, inputs, progress)
+        return await with_self_training(context, inputs), pile
 
-    return await retry_if_task_changed(context, task, attempt, request.activate, job_id)
+    return await retry_if_task_changed(context, task, attempt, _activates(request), job_id)
+
+
+def _activates(request: AddExamplesRequest | FitRequest) -> bool | None:
+    """None leaves it to the comparison with the live version. A rename is never held back."""
+    if request.activate is None and request.rename_labels:
+        return True
+    return request.activate
 
 
 def _as_change(request: CalibrateRequest | FitRequest) -> AddExamplesRequest:
@@ -97,7 +120,7 @@ async def retry_if_task_changed(
     context: Context,
     task: str,
     attempt: Callable[[], Awaitable[tuple[FitInputs, Pile | None]]],
-    activate: bool,
+    activate: bool | None,
     job_id: str | None,
 ) -> int:
     """Store a version. After an activation or an erasure, start again, so that it is not undone."""
@@ -119,7 +142,7 @@ async def retry_if_task_changed(
 async def store_version(
     context: Context,
     inputs: FitInputs,
-    activate: bool,
+    activate: bool | None,
     job_id: str | None,
     pile: Pile | None = None,
 ) -> int:
@@ -128,8 +151,10 @@ async def store_version(
     looks = await asyncio.to_thread(context.looks.fits, task)
     rows, labels = inputs.size
     rows += len(pile.rows) if pile else 0
-    new = await context.fit(partial(assemble, inputs, looks, pile), rows, labels)
-    number = await asyncio.to_thread(context.versions.add, new, activate=activate, job_id=job_id)
+    live = await live_version(context, inputs, may_hold_back=activate is None)
+    new = await context.fit(partial(assemble, inputs, looks, pile, live), rows, labels)
+    add = partial(context.versions.add, new, activate=activate is not False, job_id=job_id)
+    number = await asyncio.to_thread(add)
     context.cache.forget(task)
     return number
 

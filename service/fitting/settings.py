@@ -23,6 +23,11 @@ def declared_labels(settings: TaskSettings) -> list[str]:
     return [each if isinstance(each, str) else each.name for each in settings.labels or ()]
 
 
+def other_labels(settings: TaskSettings) -> list[str]:
+    """`other_label`, if there is one. It is a label of the task, even with no example."""
+    return [settings.other_label] if settings.other_label else []
+
+
 def method_options(settings: TaskSettings) -> dict[str, Any]:
     return settings.method_options.model_dump(exclude_defaults=True)
 
@@ -41,6 +46,8 @@ def next_settings(before: TaskSettings, request: AddExamplesRequest) -> TaskSett
 
 def with_label_names(settings: Mapping[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:
     """Plain settings with their declared labels renamed. A merged label takes the other's words."""
+    if settings.get("other_label"):
+        settings = {**settings, "other_label": rename(settings["other_label"])}
     if not settings.get("labels"):
         return dict(settings)
     labels: dict[str, Any] = {}
@@ -91,6 +98,8 @@ def check_method(settings: TaskSettings, examples: int, labels: int, multi_label
         )
     if multi_label and not METHODS[name].takes_several_labels:
         raise not_for_several_labels(f"`method` {name!r}")
+    if multi_label and settings.other_label:
+        raise not_for_several_labels("`other_label`")
     if multi_label and settings.ordering not in {"auto", "given"}:
         raise not_for_several_labels(f"`ordering` {settings.ordering!r}")
     if METHODS[name].too_costly(examples, labels, options):

@@ -1,24 +1,24 @@
 """Teaches a new version's student, and tests the two together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import vstack
 
 from calibrators.evidence import Evidence
-from calibrators.readings import Readings
+from calibrators.novelty import answers_of
 from calibrators.students.features import Features
 from calibrators.students.gating import ChosenThresholds
 from calibrators.students.teaching import StudentTrainer
 from linc.schemas.calibration import STUDENT_ROWS
 from linc.schemas.common import Notice
-from service.data.record import Row
 from service.fitting.cross_validation import Fitted
 from service.fitting.inputs import FitInputs
+from service.fitting.pile import Pile
 from service.fitting.rows import FitRows
 from service.reading.rows import truth_matrix
 from service.store.students import StudentRow
-from service.versions.nearby import familiar_rows
 from service.versions.students import features_of, pack
 
 # The work grows with the cube of the rows.
@@ -26,19 +26,9 @@ MOST_EXAMPLES_LEARNED = 1_000
 
 
 @dataclass(frozen=True)
-class Pile:
-    """The unlabelled rows that a student learns from. No text is in it twice, or is an example."""
-
-    rows: list[Row]
-    read: Readings
-    agreement: float | None
-    offered: Sequence[Row]  # with repeats: a text can be erased by any of its ids
-
-
-@dataclass(frozen=True)
 class TrainedStudent:
     thresholds: ChosenThresholds
-    pile_size: int
+    pile: Pile
     rows: list[StudentRow]
     # For each of the fit's rows, as `Fitted.held_out` is:
     together: Evidence | None
@@ -49,16 +39,18 @@ def train_student(inputs: FitInputs, fitted: Fitted, pile: Pile) -> TrainedStude
     """Teach it the model's answers to the pile and people's to the examples, and test it."""
     plan, rows = inputs.stored.plan, inputs.rows.rows
     count, learned = len(pile.rows), _examples_to_learn(inputs.rows)
-    every = [*pile.rows, *rows]
+    every = [*pile.rows, *(StudentRow(row.id, row.normalised_hash) for row in rows)]
     embedding = pile.read.embedding
     if rows:
         embedding = np.vstack([embedding, inputs.data.rows.embedding])
-    features = features_of(plan, every, embedding.astype(np.float16))  # as it will be stored
+    ngrams = vstack([pile.ngrams, features_of(plan, rows, embedding[count:]).ngrams], format="csr")
+    features = Features(ngrams, embedding.astype(np.float16))  # as it will be stored
     own = np.concatenate([np.arange(count), count + learned])
+    _, familiar = answers_of(fitted.fit.classifier, fitted.detector, pile.read)
     trainer = StudentTrainer(
         features[own],
         pile.read,
-        familiar_rows(fitted.detector, pile.read),
+        familiar,
         truth_matrix(rows, plan.prompt.labels)[learned],
         pile.agreement,
     )
@@ -73,10 +65,10 @@ def train_student(inputs: FitInputs, fitted: Fitted, pile: Pile) -> TrainedStude
     if not any(gate.reads == "embedding" for gate in thresholds.gates):
         features = Features(features.ngrams, embedding[:, :0])
     stored = [
-        StudentRow(every[index].id, every[index].normalised_hash, numbers)
+        replace(every[index], numbers=numbers)
         for index, numbers in zip(own, pack(features[own], targets), strict=True)
     ]
-    return TrainedStudent(thresholds, count, stored + _further_ids(stored, pile), together, alone)
+    return TrainedStudent(thresholds, pile, stored + _further_ids(stored, pile), together, alone)
 
 
 def _examples_to_learn(rows: FitRows) -> np.ndarray:
@@ -90,7 +82,7 @@ def _examples_to_learn(rows: FitRows) -> np.ndarray:
 
 def _further_ids(stored: Sequence[StudentRow], pile: Pile) -> list[StudentRow]:
     id_of = {row.normalised_hash: row.id for row in stored}
-    offered = dict.fromkeys(StudentRow(row.id, row.normalised_hash) for row in pile.offered)
+    offered = dict.fromkeys(pile.offered)
     return [row for row in offered if id_of.get(row.normalised_hash, row.id) != row.id]
 
 
@@ -98,7 +90,7 @@ def student_warnings(student: TrainedStudent, *, has_embedder: bool) -> list[Not
     if student.thresholds.share:
         return []
     remedies = ["a lower `agreement`"]
-    if student.pile_size < STUDENT_ROWS:
+    if len(student.pile.rows) < STUDENT_ROWS:
         remedies.append(f"{STUDENT_ROWS:,} rows to learn from")
     if not has_embedder:
         remedies.append("an embedder (LINC_EMBEDDING_MODEL)")
@@ -111,7 +103,8 @@ def student_warnings(student: TrainedStudent, *, has_embedder: bool) -> list[Not
 
 def dropped_student_warning(task: str, parent: int) -> Notice:
     detail = (
-        f"The student of version {parent} knows nothing of this change, so this version has none, "
-        f"and the model answers every row. POST /tasks/{task}/distill makes a new one."
+        f"The student of version {parent} cannot be taught again, because its rows' text is not "
+        "stored and would have to be read anew. So the model answers every row. "
+        f"POST /tasks/{task}/distill makes a new one."
     )
     return Notice(code="student_dropped", detail=detail)

@@ -76,7 +76,7 @@ async def submit_batch(
     def store_rows(job_id: str) -> int:
         settings, total = context.settings, 0
         # A chunk takes about as long with a student as without.
-        rows = round(settings.batch_chunk_rows / min(cached.version.cost(options.answer_with), 1))
+        rows = round(settings.batch_chunk_rows / min(cached.version.cost(terms["answer_with"]), 1))
         most = min(MOST_CHUNK_ROWS, MOST_CHUNK_PROBABILITIES // len(cached.version.labels))
         entries = (_entry(value, fields) for value in read_inputs(fields))
         while chunk := _next_chunk(entries, min(rows, most)):

@@ -1,4 +1,4 @@
-"""A batch's terms are fixed when it is submitted, so that equal rows get equal decisions."""
+"""A batch's terms are fixed before its first result, so that equal rows get equal decisions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,12 +8,18 @@ from linc.schemas.prediction import PredictOptions
 from service.evidence.rules import Goals
 from service.versions.cache import CachedVersion
 
+# It is in the terms until the batch's rows have been compared with the promise's sample.
+UNJUDGED = "unjudged"
+NOT_SHOWN = {"policy", UNJUDGED}
+
 
 async def batch_terms(cached: CachedVersion, options: PredictOptions) -> dict[str, Any]:
     """The batch's decision rules, and what it takes to lay out its results."""
     rules = await cached.assessment.remembered_rules(Goals.of(options))
     terms = rules.model_dump(mode="json")
     terms |= {"labels": cached.version.labels, "multi_label": cached.version.multi_label}
+    if any(each and each.status == "met" for each in (rules.guarantee, rules.recall_guarantee)):
+        terms[UNJUDGED] = True
     if cached.version.student:
         terms["student"] = True
     if options.target_precision:
@@ -24,5 +30,5 @@ async def batch_terms(cached: CachedVersion, options: PredictOptions) -> dict[st
 
 
 def shown_terms(job: Mapping[Any, Any]) -> dict[str, Any]:
-    shown = {name: value for name, value in (job["terms"] or {}).items() if name != "policy"}
+    shown = {name: value for name, value in (job["terms"] or {}).items() if name not in NOT_SHOWN}
     return {"task": job["task"], "version": job["version"], **shown}

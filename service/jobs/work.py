@@ -1,22 +1,17 @@
 """What jobs do. A step may run twice after a crash, so each is safe to repeat."""
 
 import asyncio
-import json
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from typing import Any
 
-from linc.schemas.prediction import PredictOptions
 from service.backends.protocol import is_bulk_work
 from service.context import Context
 from service.errors import BackendError, NotFound, ServiceError
-from service.evidence.rules import DecisionRules
-from service.files.blocks import Block
+from service.jobs import chunks
 from service.jobs.operations import OPERATIONS
-from service.pool.batch import label_rows
-from service.serving.predict import UnreadableRow, predict_block
 from service.store.database import DATABASE_OUTAGES
 from service.store.jobs import job_cancelled
 from service.telemetry import request_id
@@ -46,30 +41,9 @@ async def run_request(context: Context, job_id: str, places: asyncio.Semaphore) 
 
 
 async def score_chunk(context: Context, job_id: str, first_index: int) -> None:
-    async def work(job: Any) -> None:
-        chunk = await asyncio.to_thread(context.jobs.chunk, job_id, first_index)
-        if chunk is None or chunk["inputs"] is None:
-            return
-        entries = json.loads(chunk["inputs"])
-        options, rules = PredictOptions(**job["request"]), DecisionRules(**job["terms"])
-        if isinstance(entries[0], dict) and "pool_row" in entries[0]:
-            ids = [entry["pool_row"] for entry in entries]
-            block = Block.of(await label_rows(context, options, ids, rules))
-        else:
-            inputs = [entry if type(entry) is str else _input(entry) for entry in entries]
-            answer = await predict_block(
-                context, options, inputs, first_index=first_index, rules=rules
-            )
-            block = answer["predictions"]
-        await asyncio.to_thread(
-            lambda: context.jobs.complete_chunk(job_id, first_index, block.dump(), block.count)
-        )
-
-    await _persist(context, job_id, work, nullcontext())
-
-
-def _input(entry: dict[str, Any]) -> Any:
-    return UnreadableRow(**entry["unreadable"]) if "unreadable" in entry else entry["input"]
+    await _persist(
+        context, job_id, lambda job: chunks.score(context, job, first_index), nullcontext()
+    )
 
 
 async def _persist(

@@ -44,13 +44,7 @@ async def label_rows(
     """A prediction for each id. A row that a person has labelled is not read by the model."""
     cached = await context.cache.load(options.task, options.version, fresh=False)
     rows, given = await asyncio.to_thread(_rows_and_peoples_labels, context, cached, ids)
-    inputs: list[Any] = [
-        rows[name].columns | rows[name].fields | {"id": name}
-        if name in rows
-        else UnreadableRow("The row is no longer in the pool.", name)
-        for name in ids
-        if name not in given
-    ]
+    inputs = [_as_input(name, rows.get(name)) for name in ids if name not in given]
     found = iter((await predict(context, options, inputs, rules=rules))["predictions"])
     version, place = cached.version, rules.policy.label
     positive = None if place is None else version.labels[place]
@@ -73,6 +67,21 @@ async def label_rows(
         return answer | {"labelled_by": None if answer["error"] else "model"}
 
     return [by_person(name) if name in given else by_model(next(found)) for name in ids]
+
+
+async def inputs_for_the_model(
+    context: Context, options: PredictOptions, ids: Sequence[str]
+) -> list[Any]:
+    """Those of the rows that no person has labelled."""
+    cached = await context.cache.load(options.task, options.version, fresh=False)
+    rows, given = await asyncio.to_thread(_rows_and_peoples_labels, context, cached, ids)
+    return [_as_input(name, rows.get(name)) for name in ids if name not in given]
+
+
+def _as_input(name: str, row: Row | None) -> Any:
+    if row is None:
+        return UnreadableRow("The row is no longer in the pool.", name)
+    return row.columns | row.fields | {"id": name}
 
 
 def _rows_and_peoples_labels(

@@ -12,7 +12,7 @@ from service.data.record import Label, Row, Scope, Snapshot
 from service.data.sample import SampledRow, pool_sample
 from service.data.teaching import answers
 from service.evidence.notices import unlabelled_row_warnings
-from service.fitting.settings import declared_labels, waiting_settings
+from service.fitting.settings import declared_labels, other_labels, waiting_settings
 from service.store.pool import Pool
 from service.store.tasks import TaskState
 
@@ -31,7 +31,7 @@ class LabelScheme:
         categories = (category for label in given for category in label.categories)
         brought = map(self.scope.naming.name_of, dict.fromkeys(categories))
         known = [*declared_labels(self.settings), *(self.version_labels or ())]
-        return list(dict.fromkeys([*known, *brought]))
+        return list(dict.fromkeys([*known, *other_labels(self.settings), *brought]))
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,9 @@ async def typical_numbers(context: Context, pool: Pool, seed: int) -> list[int]:
     if len(rows) > TYPICAL_ROWS:
         texts = [opening(row.fields, CHARACTERS_A_ROW) for row in rows]
         vectors: Floats
-        if context.embedder:
+        if embedder := context.embedders.default:
             with backend_call():
-                vectors = await context.embedder.embed(texts)
+                vectors = await embedder.embed(texts)
         else:
             vectors = await asyncio.to_thread(ngram_features, texts)
         numbers = [

@@ -1,18 +1,21 @@
-"""Warns of text in a language that neither the model nor the embedder reads well."""
+"""Chooses an embedder that can read the language of a task's text."""
 
 import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from linc.schemas.common import Notice
+from service.backends.protocol import Embedder
 from service.data.record import Row
+from service.errors import BackendUnavailable
 from service.reading.plan import ReadingPlan
 from service.reading.reader import Reader
+from service.settings import MULTILINGUAL_EMBEDDER
 
-MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ROWS_SAMPLED = 60
 CHARACTERS_SAMPLED = 300
 # With fewer letters, a text's language is a guess.
@@ -33,24 +36,32 @@ TRANSLATIONS = (
 MOST_TOKENS_PER_ENGLISH_TOKEN = 1.8
 
 
-async def language_warnings(reader: Reader, plan: ReadingPlan, rows: Sequence[Row]) -> list[Notice]:
-    """Warn if many rows are not in English, and neither embedder nor model is multilingual."""
+async def embedder_for_language(
+    reader: Reader, plan: ReadingPlan, usual: str | None, rows: Sequence[Row]
+) -> tuple[str | None, list[Notice]]:
+    """Return the `usual` embedder, or the multilingual one if many rows are not in English.
+
+    There is a warning where neither an embedder nor the model at hand can read them well.
+    """
     stride = max(len(rows) // ROWS_SAMPLED, 1)
     texts = []
     for row in rows[::stride]:
         texts.append(" ".join(text[:CHARACTERS_SAMPLED] for text in row.fields.values()))
     language = await asyncio.to_thread(_foreign_language, texts)
-    if not language or await _embedder_is_multilingual(reader, plan):
-        return []
+    if not language or (usual and await _is_multilingual(await reader.embedders.named(usual))):
+        return usual, []
+    if reader.embedders.has(MULTILINGUAL_EMBEDDER):
+        with suppress(BackendUnavailable):  # it cannot be downloaded
+            return (await reader.embedders.named(MULTILINGUAL_EMBEDDER)).name, []
     if await _model_is_multilingual(reader, plan):
-        return []
-    readers = "the model and the embedder read" if plan.embedder else "the model reads"
+        return usual, []
+    readers = "the model and the embedder read" if usual else "the model reads"
     detail = (
         f"Much of the text is not in English (its language code looks like {language!r}), and "
         f"{readers} other languages poorly. Start the service with a multilingual embedder, "
         f"such as LINC_EMBEDDING_MODEL={MULTILINGUAL_EMBEDDER}, and calibrate again."
     )
-    return [Notice(code="language_read_poorly", detail=detail)]
+    return usual, [Notice(code="language_read_poorly", detail=detail)]
 
 
 def _foreign_language(texts: Sequence[str]) -> str | None:
@@ -78,11 +89,9 @@ def _plainly_english(texts: Sequence[str]) -> bool:
     return others < FOREIGN_SHARE * len(texts)
 
 
-async def _embedder_is_multilingual(reader: Reader, plan: ReadingPlan) -> bool:
+async def _is_multilingual(embedder: Embedder) -> bool:
     """Test whether the embedder puts a sentence nearer its translations than another sentence."""
-    if not (plan.embedder and reader.embedder):
-        return False
-    vectors = await reader.embedder.embed([text for pair in TRANSLATIONS for text in pair])
+    vectors = await embedder.embed([text for pair in TRANSLATIONS for text in pair])
     english = vectors[:2]
     translations = vectors[2:].reshape(len(TRANSLATIONS) - 1, 2, -1)
     to_translations = (translations * english).sum(axis=2)

@@ -14,6 +14,9 @@ from service.prompts.label_tokens import LabelTrie
 from service.prompts.prompt import Prompt
 from service.reading.arrays import Array
 
+# Several pages. There is a limit so that a field of a million characters costs no more.
+WHOLE_TEXT = Excerpts(pieces=4_000, tail_share=0.25)
+
 
 class ReadingPlan(BaseModel, frozen=True):
     """What to ask of which model for each row."""
@@ -28,6 +31,7 @@ class ReadingPlan(BaseModel, frozen=True):
     excerpts: Excerpts | None = None  # None: no row is cut
     plain_embedding: bool = False  # see `Embedder.embed`
     reads_ngrams: bool = False
+    whole_texts: bool = False  # the embedder and the n-grams read more than the model's excerpt
 
     @cached_property
     def trie(self) -> LabelTrie:
@@ -39,7 +43,7 @@ class ReadingPlan(BaseModel, frozen=True):
         return np.array([column_of.get(path[0], -1) for path in self.label_tokens])
 
     def part_of(self, fields: Mapping[str, str]) -> dict[str, str]:
-        """What is read of a row."""
+        """What the model reads of a row."""
         return self.excerpts.of(fields) if self.excerpts else dict(fields)
 
     def joined(self, fields: Mapping[str, str]) -> str:
@@ -47,7 +51,7 @@ class ReadingPlan(BaseModel, frozen=True):
         return "\n".join(fields[name] for name in self.prompt.template.fields)
 
     def texts_of(self, rows: Sequence[dict[str, str]]) -> tuple[list[str], Flags]:
-        """What is read of each row, joined; and which rows were cut."""
+        """What the embedder and the n-grams read of each row; and which the model reads cut."""
         truncated = np.zeros(len(rows), dtype=bool)
         only, *others = self.prompt.template.fields
         texts = [*map(self.joined, rows)] if others else [row[only] for row in rows]
@@ -55,7 +59,10 @@ class ReadingPlan(BaseModel, frozen=True):
             lengths = np.array([*map(len, texts)])
             for index in np.flatnonzero(lengths > self.excerpts.pieces).tolist():
                 part = self.part_of(rows[index])
-                texts[index], truncated[index] = self.joined(part), part != rows[index]
+                truncated[index] = part != rows[index]
+                if self.whole_texts:
+                    part = WHOLE_TEXT.of(rows[index])
+                texts[index] = self.joined(part)
         return texts, truncated
 
     def changed(self, **changes: Any) -> "ReadingPlan":

@@ -11,7 +11,8 @@ from calibrators.arrays import Flags, Floats
 from calibrators.ngrams import ngram_features
 from calibrators.readings import Readings
 from linc.schemas.common import Notice, Usage
-from service.backends.protocol import Backend, Embedder, Token, Wanted
+from service.backends.embedders import Embedders
+from service.backends.protocol import Backend, Token, Wanted
 from service.data.texts import Fields
 from service.errors import InvalidInput
 from service.prompts.prompt import Prompt
@@ -70,9 +71,9 @@ class _StepResult(NamedTuple):
 class Reader:
     """Reads for one request, and adds up what that cost."""
 
-    def __init__(self, backend: Backend, embedder: Embedder | None) -> None:
+    def __init__(self, backend: Backend, embedders: Embedders) -> None:
         self.backend = backend
-        self.embedder = embedder
+        self.embedders = embedders
         self.usage = Usage()
 
     async def read(
@@ -125,7 +126,7 @@ class Reader:
                 trie.wanted,
                 normalised=trie.continuations > 0,
             )
-            embedding = await self._embed(plan, excerpts)
+            embedding = await self._embed(plan, rows)
         self.spend(int((~scores.too_long).sum()) * len(trie.wanted), scores.prompt_tokens)
         truncated = [excerpt != row for excerpt, row in zip(excerpts, rows, strict=True)]
         result = _StepResult(
@@ -149,16 +150,17 @@ class Reader:
         return result
 
     async def _embed(self, plan: ReadingPlan, rows: Sequence[Fields]) -> np.ndarray:
-        if not (plan.embedder and self.embedder):
+        if not plan.embedder:
             return np.empty((len(rows), 0))
-        texts = [plan.joined(row) for row in rows]
-        return await self.embedder.embed(texts, plain=plan.plain_embedding)
+        embedder = await self.embedders.named(plan.embedder)
+        return await embedder.embed(plan.texts_of(rows)[0], plain=plan.plain_embedding)
 
     async def embed(self, plan: ReadingPlan, texts: Sequence[str]) -> np.ndarray:
         """Embed texts, (texts, dimensions), with no pass of the model."""
-        assert self.embedder
+        assert plan.embedder
+        embedder = await self.embedders.named(plan.embedder)
         with backend_call():
-            return await self.embedder.embed(texts, plain=plan.plain_embedding)
+            return await embedder.embed(texts, plain=plan.plain_embedding)
 
     async def reference_embedding(self, plan: ReadingPlan) -> np.ndarray:
         """Embed the fixed reference texts, which shows whether the embedder has changed."""
@@ -235,7 +237,7 @@ def truncation_warnings(truncated: Flags) -> list[Notice]:
     if not truncated.any():
         return []
     detail = (
-        f"{truncated.sum()} of {len(truncated)} rows ({truncated.mean():.0%}) were cut: only their "
-        "beginning and end were read. A larger `max_text_tokens` reads more, and takes longer."
+        f"{truncated.sum()} of {len(truncated)} rows ({truncated.mean():.0%}) were cut: the model "
+        "read their beginning and end. A larger `max_text_tokens` reads more, and takes longer."
     )
     return [Notice(code="truncated", detail=detail)]

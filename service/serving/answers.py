@@ -33,6 +33,7 @@ def block_of(
     columns = _describe(guesses.probabilities, labels, top_k, version.multi_label)
     columns["confidence"] = guesses.confidence.tolist()
     columns["truncated"] = found.truncated.tolist()
+    columns["unfamiliar"] = (~found.familiar).tolist()
     columns["answered_by"] = ["student" if own else "model" for own in found.by_student.tolist()]
     if version.multi_label:
         columns["labels"] = _likeliest_first(guesses.chosen, guesses.probabilities, labels)

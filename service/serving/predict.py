@@ -1,5 +1,6 @@
 """Calibrated predictions from a stored version."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from calibrators.promises.likeness import FEWEST_ROWS_TO_TELL, Impression
 from linc.schemas.common import spell
 from linc.schemas.prediction import PredictOptions
 from service.context import Context
 from service.data.texts import Fields
 from service.errors import InvalidInput, ServiceError
 from service.evidence.rules import DecisionRules, Goals
+from service.evidence.unlike import rules_for_rows
 from service.files.blocks import Answer, Block
 from service.reading.rows import fields_of
 from service.serving.answers import block_of, describe_error, failures
@@ -38,7 +41,7 @@ async def predict(
     rules: DecisionRules | None = None,
 ) -> Answer:
     """Label the inputs. The answer is in the shape of `Predictions`."""
-    answer = await predict_block(context, options, inputs, neighbours=neighbours, rules=rules)
+    answer, _ = await predict_block(context, options, inputs, neighbours=neighbours, rules=rules)
     return answer | {"predictions": answer["predictions"].rows()}
 
 
@@ -50,16 +53,22 @@ async def predict_block(
     neighbours: int = 0,
     first_index: int = 0,
     rules: DecisionRules | None = None,
-) -> Answer:
-    """`predict`, with a `Block` for the predictions. A batch brings its own `rules`."""
+    judges_rows: bool = False,
+) -> tuple[Answer, DecisionRules]:
+    """`predict`, with a `Block` for the predictions; and the rules that they were decided by.
+
+    A batch brings its own `rules`. They stay as they are, unless it `judges_rows`.
+    """
     cached = await context.cache.load(options.task, options.version, fresh=False)
     version, assessment = cached.version, cached.assessment
-    rules = rules or await assessment.remembered_rules(Goals.of(options))
-    if neighbours and "model" not in version.stages(options.answer_with):
+    if rules is None:
+        rules, judges_rows = await assessment.remembered_rules(Goals.of(options)), True
+    answer_with = rules.answer_with or options.answer_with
+    if neighbours and "model" not in version.stages(answer_with):
         raise InvalidInput(
             "invalid_request", '`neighbours` needs the model, so `answer_with` cannot be "student".'
         )
-    stages = Stages(context, cached, context.reader(), options.answer_with, bool(rules.guarantee))
+    stages = Stages(context, cached, context.reader(), answer_with)
     await stages.check_backend()
 
     rows, errors = _rows_of(inputs, version.plan.prompt.template.fields, first_index)
@@ -67,6 +76,8 @@ async def predict_block(
     block = Block(0)
     if rows:
         found = await stages.respond(rows)
+        if judges_rows and len(rows) >= FEWEST_ROWS_TO_TELL:
+            rules = await asyncio.to_thread(_judged, stages, rules, rows, found)
         work = partial(block_of, version, found, rules.policy, options.top_k)
         block = await run_in_thread_if_large(work, len(rows))
         errors |= {places[index]: error for index, error in failures(version, found).items()}
@@ -79,10 +90,10 @@ async def predict_block(
     count_predictions(options.task, block.fields)
 
     calibration = None
-    if metrics := assessment.metrics(options.answer_with):
+    if metrics := assessment.metrics(answer_with):
         scores = metrics.calibrated
         calibration = {"ece": scores.ece, "accuracy": scores.accuracy, "examples": metrics.examples}
-    return {
+    answer = {
         "task": cached.task,
         "version": cached.number,
         "method": version.details.method,
@@ -94,6 +105,31 @@ async def predict_block(
         "warnings": rules.warnings,
         "usage": stages.reader.usage,
     }
+    return answer, rules
+
+
+async def judge_sample(
+    context: Context, options: PredictOptions, inputs: Sequence[Any], rules: DecisionRules
+) -> DecisionRules:
+    """The rules for a batch, of which `inputs` are a random sample."""
+    cached = await context.cache.load(options.task, options.version, fresh=False)
+    rows, _ = _rows_of(inputs, cached.version.plan.prompt.template.fields, 0)
+    if len(rows) < FEWEST_ROWS_TO_TELL:
+        return rules
+    stages = Stages(context, cached, context.reader(), rules.answer_with or options.answer_with)
+    await stages.check_backend()
+    return await asyncio.to_thread(_judged, stages, rules, rows, await stages.respond(rows))
+
+
+def _judged(
+    stages: Stages, rules: DecisionRules, rows: Sequence[Fields], found: Responses
+) -> DecisionRules:
+    """It goes by the rows that were answered, with each text once."""
+    failed = failures(stages.cached.version, found)
+    by_text = {tuple(row.values()): index for index, row in enumerate(rows) if index not in failed}
+    places = np.array(list(by_text.values()), dtype=int)
+    impression = Impression(found.familiar[places], found.guesses.confidence[places])
+    return rules_for_rows(rules, stages.cached.assessment.evidence(stages.answer_with), impression)
 
 
 def _rows_of(

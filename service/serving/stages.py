@@ -11,6 +11,7 @@ import numpy as np
 from calibrators.arrays import Flags, Integers
 from calibrators.classifier import Guesses
 from calibrators.ngrams import plain_text
+from calibrators.novelty import answers_of
 from calibrators.students.features import Features, sparse_ngrams
 from calibrators.students.student import StudentAnswers
 from linc.schemas.prediction import AnswerWith
@@ -19,7 +20,6 @@ from service.data.texts import Fields
 from service.errors import BackendError
 from service.reading.reader import ROWS_WORTH_A_THREAD, Reader, ReadResult, ReportProgress
 from service.versions.cache import CachedVersion
-from service.versions.nearby import familiar_rows
 
 Result = TypeVar("Result")
 
@@ -51,7 +51,6 @@ class Stages:
     cached: CachedVersion
     reader: Reader
     answer_with: AnswerWith = "auto"
-    judges_familiarity: bool = True
     progress: ReportProgress | None = None
 
     async def check_backend(self) -> None:
@@ -83,13 +82,12 @@ class Stages:
     async def _ask_model(self, rows: Sequence[Fields], found: Responses) -> None:
         rest = found.by_model
         read = found.read = await self.read([rows[index] for index in rest])
-        novelty = (
-            await self.context.nearby.novelty(self.cached) if self.judges_familiarity else None
-        )
+        novelty = await self.context.nearby.novelty(self.cached)
 
         def classify() -> None:
-            found.guesses.put(rest, self.cached.version.classifier.classify(read.rows))
-            found.familiar[rest] = familiar_rows(novelty, read.rows)
+            guesses, familiar = answers_of(self.cached.version.classifier, novelty, read.rows)
+            found.guesses.put(rest, guesses)
+            found.familiar[rest] = familiar
             found.truncated[rest] = read.truncated
 
         await run_in_thread_if_large(classify, len(rest))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, select
 
+from service.data.background import BACKGROUND_TEXTS
 from service.data.record import Row, Scope, Snapshot
 from service.data.sample import persons_labels
 from service.data.teaching import teaching
@@ -26,13 +27,18 @@ def blank_rows(connection: Connection, task: str, gone: Collection[Row]) -> None
 
 def as_read(connection: Connection, task: str, texts: Iterable[Fields]) -> Iterator[Fields]:
     """Each text whole, and as it is read by any version whose template names fewer fields."""
-    summaries = connection.scalars(select(versions.c.summary).where(versions.c.task == task))
-    templates = {frozenset(summary["fields"]) for summary in summaries}
+    templates = _templates(connection, task)
     for fields in texts:
         yield fields
         for names in templates:
             if names < fields.keys():
                 yield {name: fields[name] for name in names}
+
+
+def _templates(connection: Connection, task: str) -> set[frozenset[str]]:
+    """The fields of each version's template."""
+    summaries = connection.scalars(select(versions.c.summary).where(versions.c.task == task))
+    return {frozenset(summary["fields"]) for summary in summaries}
 
 
 def forget_readings(connection: Connection, task: str, hashes: set[str]) -> None:
@@ -45,6 +51,8 @@ def forget_readings(connection: Connection, task: str, hashes: set[str]) -> None
     )
     kept = _texts(connection, task, rows.c.number.in_(labelled))
     kept += _texts(connection, task, rows.c.row_set.in_(unlabelled))
+    for names in _templates(connection, task):
+        kept += [dict.fromkeys(names, text) for text in BACKGROUND_TEXTS]
     delete_readings(
         connection, task, hashes - set(map(exact_hash, as_read(connection, task, kept)))
     )

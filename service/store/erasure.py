@@ -1,6 +1,7 @@
 """Erasing a row: which texts an id means, and removing them from everywhere in a task."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import Connection, Engine, select
 
@@ -15,14 +16,26 @@ from service.store.readings import delete_readings
 from service.store.record import fetch_rows, read_record, select_rows
 from service.store.students import delete_student, erase_from_students, student_texts
 from service.store.tables import pool_learners, row_sets, rows, versions
-from service.store.tasks import TaskState, change_rows
+from service.store.tasks import TaskState, change_rows, task_state
 from service.store.versions import RowUse, get_version
 
 
-def erase_example(engine: Engine, task: str, name: str, version: int | None, force: bool) -> None:
-    """Erase the text that the id names, its other wordings, and their copies under any id."""
-    with engine.begin() as connection:
-        state = change_rows(connection, task)
+@dataclass(frozen=True)
+class Erasure:
+    """What is to be erased."""
+
+    task: str
+    name: str  # the id that was asked for
+    texts: set[str]  # by normalised hash
+    taught: set[str]  # further texts that only students are to lose
+    rows: list[Row]  # the record's rows with those texts
+    in_active_prompt: bool
+
+
+def of_example(engine: Engine, task: str, name: str, version: int | None) -> Erasure:
+    """The text that the id names, its other wordings, and their copies under any id."""
+    with engine.connect() as connection:
+        state = task_state(connection, task)
         texts = _texts_of_one_example(name, _rows_named(connection, state, name, version), version)
         by_student = student_texts(connection, task, name, version)
         taught = set[str]().union(*by_student)
@@ -31,22 +44,45 @@ def erase_example(engine: Engine, task: str, name: str, version: int | None, for
         if not texts and taught not in by_student:
             raise _ambiguous(name)
         # Where the id names an example too, a student can spare its row: it may be the one meant.
-        erase_from_students(connection, task, taught)
-        _erase_texts(connection, state, name, texts or taught, force)
-    scrub(engine)
+        return _erasure(connection, state, name, texts or taught, taught)
 
 
-def erase_pool_row(engine: Engine, task: str, name: str, force: bool) -> None:
-    with engine.begin() as connection:
-        state = change_rows(connection, task)
+def of_pool_row(engine: Engine, task: str, name: str) -> Erasure:
+    with engine.connect() as connection:
+        state = task_state(connection, task)
         pool = get_pool(connection, state)
         for row_set in (pool.row_set, pool.demonstrations):
             query = select_rows(task).where(rows.c.row_set == row_set, rows.c.id == name)
             if named := fetch_rows(connection, state, query):
-                break
-        else:
-            raise _unknown(task, name)
-        _erase_texts(connection, state, name, {named[0].normalised_hash}, force)
+                return _erasure(connection, state, name, {named[0].normalised_hash}, set())
+    raise _unknown(task, name)
+
+
+def _erasure(
+    connection: Connection, state: TaskState, name: str, texts: set[str], taught: set[str]
+) -> Erasure:
+    gone = _rows_with(connection, state, texts)
+    is_shown = state.active_version in _versions_showing(connection, state.name, gone)
+    return Erasure(state.name, name, texts, taught, gone, is_shown)
+
+
+def _rows_with(connection: Connection, state: TaskState, texts: set[str]) -> list[Row]:
+    query = select_rows(state.name).where(rows.c.normalised_hash.in_(texts))
+    return fetch_rows(connection, state, query)
+
+
+def _versions_showing(connection: Connection, task: str, gone: Sequence[Row]) -> list[int]:
+    numbers = {row.number for row in gone}
+    uses = connection.execute(select(*versions.c["number", "row_use"]).filter_by(task=task))
+    return [number for number, use in uses if not numbers.isdisjoint(RowUse(**use).shown)]
+
+
+def erase(engine: Engine, erasure: Erasure, force: bool) -> None:
+    """The rows are looked up again under the task's lock, since copies may have come meanwhile."""
+    with engine.begin() as connection:
+        state = change_rows(connection, erasure.task)
+        erase_from_students(connection, erasure.task, erasure.taught)
+        _erase_texts(connection, state, erasure, force)
     scrub(engine)
 
 
@@ -81,23 +117,12 @@ def _texts_of_one_example(name: str, named: Sequence[Row], version: int | None) 
     return texts
 
 
-def _erase_texts(
-    connection: Connection, state: TaskState, name: str, texts: set[str], force: bool
-) -> None:
-    task = state.name
-    gone = fetch_rows(connection, state, select_rows(task).where(rows.c.normalised_hash.in_(texts)))
-    numbers = {row.number for row in gone}
-    uses = select(*versions.c["number", "row_use"]).where(versions.c.task == task)
-    for number, use in connection.execute(uses).all():
-        if numbers.isdisjoint(RowUse(**use).shown):
-            continue
+def _erase_texts(connection: Connection, state: TaskState, erasure: Erasure, force: bool) -> None:
+    task, texts = state.name, erasure.texts
+    gone = _rows_with(connection, state, texts)
+    for number in _versions_showing(connection, task, gone):
         if number == state.active_version and not force:
-            raise Conflict(
-                "example_in_active_prompt",
-                f"The active version shows {name!r} in its prompt. With ?force=true it is erased, "
-                f"and the task stops answering until POST /tasks/{task}/examples makes a new "
-                "version.",
-            )
+            raise in_active_prompt(erasure, "Another version has just become active.")
         this = versions.update().filter_by(task=task, number=number)
         connection.execute(this.values(document=None))
         delete_student(connection, task, number)
@@ -110,6 +135,15 @@ def _erase_texts(
         set_pool(connection, task, size=pool.size - sum(x.row_set == pool.row_set for x in gone))
         # The learner's prompt may show the text.
         connection.execute(pool_learners.update().filter_by(task=task).values(saved_prompt=None))
+
+
+def in_active_prompt(erasure: Erasure, why: str) -> Conflict:
+    return Conflict(
+        "example_in_active_prompt",
+        f"The active version shows {erasure.name!r} in its prompt, and no version without it could "
+        f"be made. {why} With ?force=true it is erased all the same, and the task stops answering "
+        f"until POST /tasks/{erasure.task}/examples makes a new version.",
+    )
 
 
 def _unknown(task: str, name: str) -> NotFound:

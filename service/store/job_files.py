@@ -8,7 +8,7 @@ from sqlalchemy import Column, Engine, ForeignKey, Integer, LargeBinary, Table, 
 
 from service.errors import NotFound
 from service.store.database import scrub, upsert
-from service.store.tables import Json, metadata
+from service.store.tables import Json, jobs, metadata
 
 PART_BYTES = 4 * 1024 * 1024
 
@@ -57,6 +57,11 @@ class JobFileStore:
                     return dict(row.reading)
                 file.write(row.content)
         raise _no_file()
+
+    def jobs_with_files(self, task: str) -> list[str]:
+        query = select(job_files.c.job_id).distinct().join(jobs).where(jobs.c.task == task)
+        with self._engine.connect() as connection:
+            return list(connection.scalars(query))
 
     def delete(self, job_id: str) -> None:
         with self._engine.begin() as connection:

@@ -1,6 +1,6 @@
 """Jobs as users see them, a batch's chunks, and the workers' heartbeats."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -91,6 +91,19 @@ class JobStore:
         """False if the job has ended meanwhile."""
         return self._write(jobs.update().where(jobs.c.id == job_id, UNFINISHED).values(changes)) > 0
 
+    def change_terms(
+        self, job_id: str, change: Callable[[dict[str, Any]], dict[str, Any]]
+    ) -> dict[str, Any]:
+        """Change them under the job's lock, and return them."""
+        this = jobs.update().where(jobs.c.id == job_id)
+        with self._engine.begin() as connection:
+            terms = connection.scalar(this.values(done=jobs.c.done).returning(jobs.c.terms))
+            if terms is None:
+                raise unknown_job(job_id)
+            changed = change(terms)
+            connection.execute(this.values(terms=changed))
+        return changed
+
     def end(self, job_id: str, status: str, **changes: Any) -> None:
         with self._engine.begin() as connection:
             self._end(connection, job_id, status, **changes)
@@ -128,6 +141,28 @@ class JobStore:
         """The last chunk that starts at or before row `index`."""
         query = select(chunks).where(chunks.c.job_id == job_id, chunks.c.first_index <= index)
         return next(iter(self._rows(query.order_by(chunks.c.first_index.desc()).limit(1))), None)
+
+    def requests(self, task: str) -> list[tuple[str, Any]]:
+        """The id and the request of each of the task's unfinished jobs."""
+        query = select(*jobs.c["id", "request"]).where(jobs.c.task == task, UNFINISHED)
+        return [(row["id"], row["request"]) for row in self._rows(query)]
+
+    def waiting_chunks(self, task: str) -> list[tuple[str, int]]:
+        """The job and the first index of each chunk that still has its inputs."""
+        query = select(*chunks.c["job_id", "first_index"]).join(jobs)
+        query = query.where(jobs.c.task == task, chunks.c.inputs.is_not(None))
+        return [(row["job_id"], row["first_index"]) for row in self._rows(query)]
+
+    def change_inputs(self, job_id: str, first_index: int, change: Callable[[str], str]) -> None:
+        """Unless the chunk has been scored. If its inputs change meanwhile, it starts again."""
+        this = (chunks.c.job_id == job_id) & (chunks.c.first_index == first_index)
+        query = select(chunks.c.inputs).where(this, chunks.c.inputs.is_not(None))
+        while found := self._rows(query):
+            before = found[0]["inputs"]
+            after = change(before)
+            update = chunks.update().where(this, chunks.c.inputs == before).values(inputs=after)
+            if after == before or self._write(update):
+                return
 
     def complete_chunk(self, job_id: str, first_index: int, results: str, rows: int) -> None:
         """Counts a chunk once, however often it is scored. The last one ends the job."""

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Column,
     DateTime,
     Dialect,
+    Float,
     ForeignKey,
     Index,
     Integer,
@@ -51,6 +52,7 @@ tasks = Table(
     Column("deletions", Integer, nullable=False, server_default="0"),
     Column("last_number", Integer, nullable=False, server_default="0"),  # of the record's entries
     Column("secret", String(32), nullable=False, server_default=""),  # the key of fingerprints
+    Column("target_precision", Float, nullable=False, server_default="0.95"),  # a person's choice
 )
 
 
@@ -147,6 +149,14 @@ student_rows = _of_task(
     Column("id", Text, nullable=False),
     Column("normalised_hash", String(32), nullable=False),
     Column("numbers", LargeBinary, nullable=False),  # empty for a further id of a text
+)
+
+# What the teacher read of a student's unlabelled rows, so that a later version can teach again.
+student_readings = _of_task(
+    "student_readings",
+    Column("plan", String(32), primary_key=True),
+    Column("normalised_hash", String(32), primary_key=True),
+    Column("numbers", LargeBinary, nullable=False),
 )
 
 # Each time that a promise could be tested: a fit on a new sample, or a test on fresh rows. They

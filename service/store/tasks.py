@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Engine, delete, exists, select
 
+from linc.schemas.tasks import USUAL_TARGET
 from service.errors import Conflict, NotFound
 from service.store import tables
 from service.store.database import scrub, upsert
@@ -22,6 +23,7 @@ TASK_TABLES = (
     tables.readings,
     tables.versions,
     tables.student_rows,
+    tables.student_readings,
     tables.looks,
     tables.activations,
 )
@@ -39,6 +41,7 @@ class TaskState:
     deletions: int
     last_number: int
     secret: str
+    target_precision: float = USUAL_TARGET
 
     def last_numbers(self, count: int) -> range:
         """The numbers that `take_numbers` has just taken."""
@@ -109,6 +112,16 @@ class TaskStore:
             create_task(connection, task)
             return take_numbers(connection, task, count)
 
+    def set_target(self, task: str, precision: float) -> None:
+        with self._engine.begin() as connection:
+            task_state(connection, task)  # raises if there is no such task
+            touch_task(connection, task, target_precision=precision)
+
+    def targets(self, names: Sequence[str]) -> dict[str, float]:
+        query = select(*tasks.c["name", "target_precision"]).where(tasks.c.name.in_(names))
+        with self._engine.connect() as connection:
+            return {row.name: row.target_precision for row in connection.execute(query)}
+
     def deletions(self, task: str) -> int:
         with self._engine.connect() as connection:
             return connection.scalar(select(tasks.c.deletions).where(tasks.c.name == task)) or 0
@@ -122,7 +135,11 @@ class TaskStore:
 
     def delete(self, task: str, *, being_made: bool = False) -> None:
         """Delete everything but its name. `being_made` says that its first rows are on the way."""
-        fresh = {"active_version": None, "secret": secrets.token_hex(16)}
+        fresh = {
+            "active_version": None,
+            "secret": secrets.token_hex(16),
+            "target_precision": USUAL_TARGET,
+        }
         with self._engine.begin() as connection:
             create_task(connection, task)
             change_rows(connection, task, deletions=tasks.c.deletions + 1, **fresh)

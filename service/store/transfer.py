@@ -17,6 +17,7 @@ from service.store.tables import Json, tasks
 from service.store.tasks import EXISTS, TASK_TABLES, change_rows, create_task, unknown_task
 
 RECORDS_AT_ONCE = 200
+TASK_COLUMNS = ("active_version", "last_version", "last_number", "secret", "target_precision")
 NOT_EXPORTED = {"task", "job_id", "key_id"}
 VERSION_NUMBERS = {
     "tasks": ("active_version", "last_version"),
@@ -36,8 +37,7 @@ def read_task(engine: Engine, task: str) -> Iterator[TableRow]:
             connection.exec_driver_sql("BEGIN")
         else:
             connection.execution_options(isolation_level="REPEATABLE READ")
-        own = select(*tasks.c["active_version", "last_version", "last_number", "secret"])
-        own = own.where(tasks.c.name == task, EXISTS)
+        own = select(*tasks.c[TASK_COLUMNS]).where(tasks.c.name == task, EXISTS)
         if (row := connection.execute(own).mappings().first()) is None:
             raise unknown_task(task)
         yield "tasks", row

@@ -18,7 +18,7 @@ from service.store.jobs import JobStore
 from service.store.looks import add_fit
 from service.store.readings import add_readings
 from service.store.record import append
-from service.store.students import StudentRow, add_student, delete_student
+from service.store.students import StudentRow, add_student, add_student_readings, delete_student
 from service.store.tables import activations, jobs, looks, tasks, versions
 from service.store.tasks import TaskState, change_rows, take_numbers, task_deleted, touch_task
 
@@ -43,6 +43,8 @@ class NewVersion:
     look: Look | None  # its sample, unless an earlier fit had the same
     readings: Mapping[str, bytes]
     student: Sequence[StudentRow]
+    student_readings: Mapping[str, bytes]
+    held_back: bool  # it is clearly worse than the active version
 
 
 class TaskChanged(Conflict):
@@ -96,9 +98,10 @@ class VersionStore:
             own = {"number": number, "created_at": datetime.now(UTC), "job_id": job_id}
             connection.execute(versions.insert().values(task=task, **own, **new.columns))
             add_student(connection, task, number, new.student)
+            add_student_readings(connection, task, new.columns["plan"], new.student_readings)
             if new.look is not None:
                 add_fit(connection, task, number, new.look)
-            if activate:
+            if activate and not new.held_back:
                 _activate(connection, task, number)
         return number
 

@@ -1,5 +1,6 @@
 """The records of an exported task, and the checks that a file's records fit together."""
 
+import zlib
 from array import array
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_serializer
 
 from linc.schemas.calibration import TaskSettings
-from linc.schemas.common import NO_CONTROL_CHARACTERS
+from linc.schemas.common import NO_CONTROL_CHARACTERS, Share
 from linc.schemas.tasks import VersionSummary
 from service.data.naming import Naming
 from service.data.record import LAST_RANK, Action, Scope, SetKind
@@ -18,6 +19,7 @@ from service.versions.document import Version
 from service.versions.students import unpack
 
 MOST_STUDENT_ROWS = 5_000
+MOST_READING_BYTES = 100_000
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Count = Annotated[int, Field(ge=0, le=2 * 10**9)]
@@ -40,6 +42,7 @@ class _Task(_Record):
     last_version: Annotated[int, Field(ge=0, le=10**9)]
     last_number: Count
     secret: Hash
+    target_precision: Share
 
 
 class _RowSet(_Record):
@@ -135,6 +138,15 @@ class _StudentRow(_Record):
         return self.version, self.number
 
 
+class _StudentReading(_Record):
+    plan: Hash
+    normalised_hash: Hash
+    numbers: bytes
+
+    def key(self) -> tuple[Any, ...]:
+        return self.plan, self.normalised_hash
+
+
 class _Look(_Record):
     number: Number
     version: VersionNumber
@@ -160,6 +172,7 @@ RECORDS: dict[str, type[_Record]] = {
     "readings": _Reading,
     "versions": _Version,
     "student_rows": _StudentRow,
+    "student_readings": _StudentReading,
     "looks": _Look,
     "activations": _Activation,
 }
@@ -185,6 +198,7 @@ class _Checker:
         self.pool_size = self.last_number = 0
         self.rows_wanted: set[int] = set()
         self.reading_bytes: dict[str, int] = {}
+        self.student_reading_bytes: dict[str, int] = {}
         self.versions: dict[int, Version | None] = {}
         self.student_rows: dict[int, int] = {}
 
@@ -217,6 +231,10 @@ class _Checker:
             case _Reading():
                 width = self.reading_bytes.setdefault(record.plan, len(record.numbers))
                 _require(width == len(record.numbers))
+            case _StudentReading():
+                width = len(zlib.decompressobj().decompress(record.numbers, MOST_READING_BYTES))
+                _require(width < MOST_READING_BYTES)
+                _require(self.student_reading_bytes.setdefault(record.plan, width) == width)
             case _Version():
                 self.versions[record.number] = self._version(record)
             case _StudentRow() if record.numbers:
@@ -257,6 +275,8 @@ class _Checker:
         version = Version.model_validate_json(record.document)
         _require(version.labels == labels and len(version.A) == len(version.b) == len(labels))
         _require(bool(np.isfinite(version.A).all() and np.isfinite(version.b).all()))
+        if version.novelty and version.novelty.other:
+            _require(0 <= version.novelty.other.column < len(labels))
         plan, embedded = version.plan, version.fingerprint.embedding.shape[1]
         width = 4 * (plan.trie.paths.shape[1] + len(plan.probes) + embedded)
         _require(self.reading_bytes.get(record.plan, width) == width)

@@ -1,4 +1,4 @@
-"""Listing and erasing a task's labelled rows."""
+"""Listing a task's labelled rows."""
 
 import asyncio
 
@@ -9,7 +9,6 @@ from service.data.record import Scope
 from service.data.teaching import teaching
 from service.evidence.outcomes import Outcomes
 from service.reading.rows import as_sent
-from service.store import erasure
 from service.store.tasks import TaskState
 from service.store.versions import RowUse
 from service.versions.cache import active_version
@@ -53,16 +52,3 @@ def _page(
         if row.number in texts
     ]
     return Page(items=items, next=str(later[limit - 1].origin) if len(later) > limit else None)
-
-
-async def erase_example(
-    context: Context, task: str, name: str, version: int | None, *, force: bool
-) -> None:
-    await context.cache.state(task)
-    await asyncio.to_thread(erasure.erase_example, context.engine, task, name, version, force)
-    context.cache.forget(task)
-
-
-async def erase_pool_row(context: Context, task: str, name: str, *, force: bool) -> None:
-    await asyncio.to_thread(erasure.erase_pool_row, context.engine, task, name, force)
-    context.cache.forget(task)

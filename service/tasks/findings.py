@@ -4,7 +4,7 @@ from linc.schemas.findings import DisputedRow, Findings, PrecisionPromise
 from service.context import Context
 from service.evidence.curves import precision_curve, reliability
 from service.evidence.figures import confusions
-from service.evidence.rules import Goals, rules_for
+from service.evidence.rules import Goals
 from service.reading.rows import as_sent
 from service.versions.cache import CachedVersion
 from service.versions.examples import examples_of
@@ -15,9 +15,10 @@ PRECISION_TARGETS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99)
 def findings_of(context: Context, cached: CachedVersion) -> Findings:
     """The report as numbers. It blocks."""
     outcomes = cached.assessment.evidence().picture
+    targets = sorted({*PRECISION_TARGETS, cached.state.target_precision})
     findings = Findings(
         metrics=None,
-        promises=[_promise(cached, target) for target in PRECISION_TARGETS],
+        promises=[_promise(cached, target) for target in targets],
         curve=[],
         reliability=[],
         confusions=[],
@@ -33,7 +34,7 @@ def findings_of(context: Context, cached: CachedVersion) -> Findings:
 
 
 def _promise(cached: CachedVersion, target: float) -> PrecisionPromise:
-    rules = rules_for(cached.version.details, cached.assessment.evidence(), Goals(target))
+    rules = cached.assessment.rules(Goals(target))
     assert rules.guarantee
     return PrecisionPromise(
         target_precision=target, warnings=rules.warnings, **dict(rules.guarantee)

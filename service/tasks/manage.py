@@ -15,6 +15,7 @@ from service.context import Context
 from service.evidence.choice import choose_evidence
 from service.evidence.comparison import difference, labels_in, shared_rows
 from service.evidence.notices import drift_warnings
+from service.scratch import sweep_scratch
 from service.store.tasks import unknown_task
 from service.versions.cache import CachedVersion
 
@@ -61,6 +62,8 @@ async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
     for name, activated in (await asyncio.to_thread(context.versions.activations, names)).items():
         if name in found:
             found[name].previous_version = _previous_version(found[name], activated)
+    for name, target in (await asyncio.to_thread(context.tasks.targets, list(found))).items():
+        found[name].target_precision = target
     return [found[name] for name in names if name in found]
 
 
@@ -93,11 +96,14 @@ async def get_version(context: Context, task: str, number: int) -> Calibration:
 def described(cached: CachedVersion) -> Calibration:
     details = cached.version.details
     warnings = [*drift_warnings(cached.assessment.evidence().drift), *details.warnings]
+    is_active = cached.state.active_version == cached.number
+    if is_active:
+        warnings = [warning for warning in warnings if warning.code != "held_back"]
     return Calibration(
         task=cached.task,
         version=cached.number,
         parent=cached.parent,
-        active=cached.state.active_version == cached.number,
+        active=is_active,
         created_at=cached.created_at,
         verdict=cached.assessment.verdict(),
         **dict(details) | {"warnings": warnings},
@@ -135,8 +141,15 @@ async def activate(context: Context, task: str, number: int) -> Task:
     return await get_task(context, task)
 
 
+async def set_target(context: Context, task: str, precision: float) -> Task:
+    await asyncio.to_thread(context.tasks.set_target, task, precision)
+    context.cache.forget(task)
+    return await get_task(context, task)
+
+
 async def delete_task(context: Context, task: str) -> None:
     await asyncio.to_thread(context.tasks.delete, task, being_made=task in context.being_made)
+    await asyncio.to_thread(sweep_scratch)
     context.cache.forget(task)
 
 

@@ -6,10 +6,12 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, PositiveFloat
 
 from calibrators.classifier import Classifier
+from calibrators.novelty import OtherLabel
 from calibrators.readings import FeatureKind
 from calibrators.students.student import StageThresholds
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.prediction import AnswerWith
+from service.data.background import BACKGROUND_TEXTS
 from service.reading.arrays import Array
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 
@@ -20,6 +22,8 @@ class StoredNovelty(BaseModel):
     centre: Array
     least_similarity: float
     by_label: bool  # else the similarity is to the nearest example alone
+    background: tuple[Annotated[int, Field(ge=0, lt=len(BACKGROUND_TEXTS))], ...] = ()
+    other: OtherLabel | None = None
 
 
 class StoredStudent(BaseModel):
@@ -30,6 +34,7 @@ class StoredStudent(BaseModel):
     # Of a row, where the model's pass costs 1:
     cost: PositiveFloat
     cost_alone: PositiveFloat
+    agreement_asked: float | None = None
 
     @property
     def embeds(self) -> bool:

@@ -6,7 +6,8 @@ import time
 import numpy as np
 
 from calibrators.arrays import Floats
-from service.backends.protocol import Backend, Embedder
+from service.backends.embedders import Embedders
+from service.backends.protocol import Backend
 from service.errors import Conflict, InvalidInput
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 from service.reading.reader import Reader
@@ -20,10 +21,10 @@ FEWEST_SHOWN_TO_MISS = 8
 
 
 class ModelCheck:
-    def __init__(self, settings: Settings, backend: Backend, embedder: Embedder | None) -> None:
+    def __init__(self, settings: Settings, backend: Backend, embedders: Embedders) -> None:
         self._settings = settings
         self._backend = backend
-        self._embedder = embedder
+        self._embedders = embedders
 
     async def ensure(self, cached: CachedVersion, *, now: bool = False) -> None:
         """Raise a conflict if the model has changed. All who wait share one check's outcome."""
@@ -41,7 +42,7 @@ class ModelCheck:
         if not (version.student and version.student.embeds) or cached.embedder_checked_at >= due:
             return
         if not (change := self._missing_embedder(version.plan)):
-            now = await Reader(self._backend, self._embedder).reference_embedding(version.plan)
+            now = await Reader(self._backend, self._embedders).reference_embedding(version.plan)
             change = _embedding_change(version.plan, version.fingerprint.embedding, now)
         if change:
             raise _changed(cached, change)
@@ -62,7 +63,7 @@ class ModelCheck:
         try:
             if (await self._backend.describe(plan.model)).exact != plan.exact:
                 return "it was fitted through another kind of backend"
-            now = await Reader(self._backend, self._embedder).reference_answers(plan)
+            now = await Reader(self._backend, self._embedders).reference_answers(plan)
         except InvalidInput as error:
             return f"it was fitted on {plan.model}. {error.detail.rstrip('.')}"
         moved = _mean_move(then.log_probabilities, now.log_probabilities, plan.exact)
@@ -72,7 +73,7 @@ class ModelCheck:
         return _embedding_change(plan, then.embedding, now.embedding)
 
     def _missing_embedder(self, plan: ReadingPlan) -> str | None:
-        if plan.embedder and (self._embedder is None or self._embedder.name != plan.embedder):
+        if plan.embedder and not self._embedders.has(plan.embedder):
             return f"it needs LINC_EMBEDDING_MODEL={plan.embedder}"
         return None
 

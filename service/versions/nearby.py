@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from calibrators.arrays import Flags, Floats
+from calibrators.arrays import Floats
 from calibrators.novelty import Likeness, NearestExample, NearestLabel, Novelty, directions
 from calibrators.readings import Readings, concatenate
+from service.data.background import BACKGROUND_TEXTS
 from service.data.record import Row
 from service.data.texts import exact_hash
-from service.reading.reader import Reader
+from service.reading.reader import Reader, same_text_rows
 from service.reading.rows import as_sent, truth_matrix
 from service.reading.stored import unpack
 from service.store.readings import ReadingStore
@@ -55,7 +56,7 @@ class Nearby:
             likeness = self._likenesses[key] = await asyncio.to_thread(
                 self._likeness, cached, stored
             )
-        return Novelty(likeness, stored.least_similarity)
+        return Novelty(likeness, stored.least_similarity, stored.other)
 
     def _likeness(self, cached: CachedVersion, stored: StoredNovelty) -> Likeness:
         numbers = set(cached.row_use.landmarks)
@@ -63,7 +64,11 @@ class Nearby:
         landmarks, read, _ = self._with_readings(cached, landmarks)
         if not stored.by_label:
             return NearestExample(stored.centre, directions(read, stored.centre))
-        return NearestLabel.of(read, truth_matrix(landmarks, cached.version.labels), stored.centre)
+        texts = [BACKGROUND_TEXTS[place] for place in stored.background]
+        rows = [Row("", fields, "") for fields in same_text_rows(cached.version.plan.prompt, texts)]
+        _, background, _ = self._with_readings(cached, rows)
+        truth = truth_matrix(landmarks, cached.version.labels)
+        return NearestLabel.of(read, truth, stored.centre, background)
 
     async def neighbours(
         self, cached: CachedVersion, reader: Reader, rows: Readings, count: int
@@ -127,7 +132,3 @@ def _key(cached: CachedVersion) -> tuple[Any, ...]:
 
 def _size(kept: _Places | Likeness) -> int:
     return min(kept.nbytes + 1024, CACHED_BYTES)
-
-
-def familiar_rows(novelty: Novelty | None, rows: Readings) -> Flags:
-    return novelty.is_familiar(rows) if novelty else np.ones(len(rows), dtype=bool)

@@ -4,9 +4,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from linc.schemas.findings import Findings
 from service.evidence.notices import DOMINANT_SHARE
-from service.evidence.rules import DecisionRules, Goals, rules_for
+from service.evidence.rules import DecisionRules, Goals
 from service.tasks.manage import described
 from service.versions.cache import CachedVersion
 
@@ -25,14 +26,14 @@ def render_page(name: str, root_path: str) -> str:
     return _templates.get_template(name).render(root=root_path)
 
 
-def render_report(cached: CachedVersion, findings: Findings) -> str:
+def render_report(cached: CachedVersion, findings: Findings, *, with_text: bool) -> str:
     from service.web.charts import draw_charts  # matplotlib is large, and seldom needed
 
     details, chosen = described(cached), cached.assessment.evidence()
     metrics, outcomes = findings.metrics, chosen.picture
 
     def rules(**goals: Any) -> DecisionRules:
-        return rules_for(details, chosen, Goals(**goals))
+        return cached.assessment.rules(Goals(**goals))
 
     values: dict[str, object] = {}
     if metrics and outcomes:
@@ -59,4 +60,12 @@ def render_report(cached: CachedVersion, findings: Findings) -> str:
             "disputed": findings.disputed,
         }
     page = _templates.get_template("report.html")
-    return page.render(details=details, metrics=outcomes and metrics, chosen=chosen, **values)
+    has_enough = outcomes and outcomes.evidence.text_count >= FEWEST_ROWS_TO_CHOOSE
+    return page.render(
+        details=details,
+        metrics=outcomes and metrics,
+        chosen=chosen,
+        has_enough=has_enough,
+        with_text=with_text,
+        **values,
+    )

@@ -1,0 +1,1 @@
+"""Erasing a text from every place in which the service holds it."""

@@ -1,0 +1,81 @@
+"""A promise covers only rows like its sample. This withdraws it from rows that plainly are not."""
+
+from dataclasses import replace
+
+from calibrators.promises.likeness import Impression, is_less_familiar, is_less_sure
+from calibrators.promises.promise import Promise
+from linc.schemas.common import Notice
+from linc.schemas.prediction import Guarantee, RecallGuarantee
+from service.evidence.advice import precision_advice
+from service.evidence.choice import ChosenEvidence
+from service.evidence.rules import DecisionRules
+
+
+def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impression) -> DecisionRules:
+    """`rules`, less any promise that does not cover the rows which gave this impression."""
+
+    def sample_of(guarantee: Guarantee | RecallGuarantee | None) -> Impression | None:
+        if guarantee is None or guarantee.status != "met":
+            return None
+        evidence = chosen.resting_on(guarantee.basis)
+        if evidence is None:  # a batch's promise is older than the evidence
+            return None
+        distinct = evidence.distinct
+        return Impression(evidence.familiar[distinct], evidence.confidence[distinct])
+
+    judged = rules
+    sample = sample_of(rules.guarantee)
+    if sample and (is_less_familiar(sample, rows) or is_less_sure(sample, rows)):
+        judged = _without_precision(judged)
+    # More rows of the label that is sought would lower the confidence, and harm no recall.
+    sample = sample_of(rules.recall_guarantee)
+    if sample and is_less_familiar(sample, rows):
+        judged = _without_recall(judged)
+    if judged is rules:
+        return rules
+    return judged.model_copy(update={"warnings": [*rules.warnings, _warning(rows)]})
+
+
+def _withdrawn(promise: Promise, share: float) -> Promise:
+    return Promise("unlike_examples", None, share, 0.0, promise.min_examples)
+
+
+def _without_precision(rules: DecisionRules) -> DecisionRules:
+    assert rules.guarantee
+    assert rules.policy.precision
+    promise = _withdrawn(rules.policy.precision, share=0.0)
+    guarantee = Guarantee(
+        status=promise.status,
+        basis=rules.guarantee.basis,
+        threshold=None,
+        accepted_share=promise.share,
+        min_examples=promise.min_examples,
+        advice=precision_advice(promise, 0, None),
+    )
+    policy = replace(rules.policy, precision=promise)
+    return rules.model_copy(update={"policy": policy, "guarantee": guarantee})
+
+
+def _without_recall(rules: DecisionRules) -> DecisionRules:
+    assert rules.recall_guarantee
+    assert rules.policy.recall
+    promise = _withdrawn(rules.policy.recall, share=1.0)
+    guarantee = RecallGuarantee(
+        status=promise.status,
+        basis=rules.recall_guarantee.basis,
+        threshold=None,
+        flagged_share=promise.share,
+        min_examples=promise.min_examples,
+        advice=precision_advice(promise, 0, None),
+    )
+    policy = replace(rules.policy, recall=promise)
+    return rules.model_copy(update={"policy": policy, "recall_guarantee": guarantee})
+
+
+def _warning(rows: Impression) -> Notice:
+    detail = (
+        "These rows are plainly unlike the examples, so the promise does not cover them. "
+        f"{1 - rows.familiar.mean():.0%} are unfamiliar, and their mean confidence is "
+        f"{rows.confidence.mean():.0%}."
+    )
+    return Notice(code="unlike_examples", detail=detail)
