@@ -8,9 +8,9 @@ from linc.schemas.calibration import Calibration
 from linc.schemas.pool import Answer, FitRequest, PoolRequest, QueueRequest, Shares, SharesRequest
 from service.fitting.new_version import fit_pool
 from service.pool import labelling
-from service.pool.entries import listed_inputs
 from service.pool.shares import shares_of
-from service.pool.upload import add_rows
+from service.pool.sources import listed_inputs
+from service.pool.upload import Upload, add_rows
 from service.queue.answers import store_answers
 from service.queue.serve import next_rows
 
@@ -22,9 +22,8 @@ class Labeller:
         inputs = [row | {"id": index, "label": None} for index, row in enumerate(rows)]
         request = PoolRequest(**settings)
         deletions = service.context.tasks.deletions(TASK)
-        service.runner.run(
-            add_rows(service.context, TASK, request, listed_inputs(inputs), deletions)
-        )
+        upload = Upload(TASK, request, listed_inputs(inputs), deletions)
+        service.runner.run(add_rows(service.context, upload))
 
     def label_until(self, count: int, batch: int = 20, **options: Any) -> None:
         """The queue learns from each batch before the next is chosen."""

@@ -21,9 +21,9 @@ from benchmarks.rule_parts import PARTS, switched_off
 from benchmarks.simulated import EVEN, Problem, World
 from linc.schemas.pool import Answer, FitRequest, PoolRequest, QueueRequest
 from service.fitting.new_version import fit_pool
-from service.pool.entries import listed_inputs
 from service.pool.labelling import Labeller
-from service.pool.upload import add_rows
+from service.pool.sources import listed_inputs
+from service.pool.upload import Upload, add_rows
 from service.queue.answers import store_answers, undo_answer
 from service.queue.serve import next_rows
 from service.tasks.examples import erase_example
@@ -67,7 +67,7 @@ class User:
         inputs = listed_inputs([row | {"label": None} for row in self.pool.values()])
         context = self.service.context
         deletions = context.tasks.deletions(TASK)
-        self._run(add_rows(context, TASK, PoolRequest(**SETTINGS), inputs, deletions))
+        self._run(add_rows(context, Upload(TASK, PoolRequest(**SETTINGS), inputs, deletions)))
         self._answer(self._random_rows(FIRST_ROWS))
         self.fit()
 

@@ -29,7 +29,7 @@ def main(data: Path) -> None:
     table = []
     with embedded(DEFAULT_LOCAL_MODEL, embeds=True) as service:
         for size in SIZES:
-            metrics = service.calibrate(pool := rows.pool[:size]).metrics
+            metrics = service.calibrate(pool := rows.pool[:size], multi_label=True).metrics
             assert metrics
             answers = service.predict(rows.test, target_precision=TARGET)
             chosen = columns.transform([answer["labels"] for answer in answers])

@@ -5,6 +5,7 @@
 ...     client.predict("reviews", ["I loved it."]).predictions[0].label
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -210,14 +211,25 @@ class Routes:
 
     @operation
     def add_to_pool(self, /, task: str, inputs: Rows = (), **settings: Any) -> Steps[PoolAdded]:
-        """Adds unlabelled rows, however many, and makes the task if it is new."""
+        """Adds rows, however many, and makes the task if it is new.
+
+        With `read_labels=True`, a row's `label` is its answer.
+        """
         path, body = task_path(task, "/pool"), _body(settings)
-        whole = PoolAdded(added=0, duplicates=0, total=0)
-        for rows in list(in_parts(rows_of(inputs, "inputs"))) or [[]]:
-            part = yield from _ask(PoolAdded, "POST", path, json=body | {"inputs": rows})
-            sums = {name: getattr(whole, name) + value for name, value in part if name != "total"}
-            whole = PoolAdded(**sums, total=part.total)
-        return whole
+        rows = rows_of(inputs, "inputs")
+        if len(next(in_parts(rows), [])) == len(rows):
+            return (yield from _ask(PoolAdded, "POST", path, json=body | {"inputs": rows}))
+        # Too many for a JSON body. Sent in parts, their repeats would pass for a repeated upload.
+        query = _query(**{name: body.get(name) for name in ("template", "seed", "multi_label")})
+        query["read_labels"] = body.get("read_labels", False)
+        lines = "".join(json.dumps(row) + "\n" for row in rows)
+        headers = {"Content-Type": NDJSON}
+        added = yield from _ask(
+            PoolAdded, "POST", path, params=query, content=lines, headers=headers
+        )
+        if body:
+            yield Call("POST", path, {"json": body})
+        return added
 
     @operation
     def add_file_to_pool(

@@ -58,7 +58,7 @@ class TaskSettings(Request):
         Literal["auto"] | Annotated[int, Field(ge=FEWEST_TEXT_TOKENS, le=1_000_000)] | None
     ) = Field("auto", description="About how much of a row the model reads. Null never cuts.")
     multi_label: bool | None = Field(
-        None, description="By default, true where any `label` is a list of other than one item."
+        None, description="By default, true if any row has several labels. An empty list needs it."
     )
 
 

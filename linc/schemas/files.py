@@ -24,5 +24,8 @@ class FilePreview(BaseModel):
 class FileExamples(BaseModel):
     examples: list[dict[str, JsonValue]] = Field(description="As `/calibrate` takes them.")
     unlabelled: int = Field(description="Rows left out by `skip_unlabelled`.")
+    partly_labelled: bool = Field(
+        False, description="So many have no label that `examples` are not a random sample."
+    )
     unusable: int = Field(0, description="Rows left out by `skip_bad_rows`. A warning names them.")
     warnings: list[str]

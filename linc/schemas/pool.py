@@ -32,6 +32,7 @@ class PoolRequest(TaskSettings):
     """Settings that are left out keep the task's values."""
 
     inputs: list[Input] = Field(default_factory=list)
+    read_labels: bool = Field(False, description="Take each input's `label` as its answer.")
     demonstrations: list[Example] | None = Field(None, max_length=MAX_SHOTS)
 
 
@@ -39,7 +40,8 @@ class PoolAdded(BaseModel):
     added: int
     duplicates: int = Field(description="Rows that the pool had already.")
     total: int
-    unusable: int = Field(0, description="Rows that were left out. A warning names them.")
+    unusable: int = Field(0, description="Rows with no text, which only the download has.")
+    labelled: int = Field(0, description="Labels that came with the rows, and are now answers.")
     warnings: list[Notice] = []
 
 
@@ -55,6 +57,7 @@ class PoolRow(BaseModel):
 
 class PoolPage(Page[PoolRow]):
     total: int = Field(description="Of the whole pool, whatever was searched for.")
+    unusable: int = Field(0, description="Further rows, with no text. Only the download has them.")
 
 
 class QueueRequest(Request):

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from linc.schemas.files import FileExamples, FilePreview
 from service.api.uploads import FILE_CONTENT, FileReading, LabelReading, uploaded
-from service.files.examples import read_examples
+from service.files.examples import is_partly_labelled, read_examples
 from service.files.preview import preview
 from service.files.row_labels import LabelOptions
 
@@ -54,6 +54,7 @@ async def examples_in_file(
     return FileExamples(
         examples=found.rows,
         unlabelled=found.unlabelled,
+        partly_labelled=is_partly_labelled(len(found.rows), found.unlabelled),
         unusable=found.unusable,
         warnings=found.warnings,
     )

@@ -1,8 +1,6 @@
 """A task's pool: adding rows, looking through them, and taking them out again."""
 
 import asyncio
-import csv
-from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Annotated, Any
 
@@ -10,11 +8,12 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from linc.schemas.calibration import MethodName, Ordering
-from linc.schemas.common import NO_CONTROL_CHARACTERS
+from linc.columns import ResultColumns
+from linc.schemas.calibration import MethodName, Ordering, TaskSettings
+from linc.schemas.common import MAX_LABELS, NO_CONTROL_CHARACTERS
 from linc.schemas.pool import PoolAdded, PoolPage, PoolRequest, RowStatus
 from service.api.bodies import validated
-from service.api.dependencies import ID_PATTERN, PageSize, ServiceContext, TaskInPath
+from service.api.dependencies import ID_PATTERN, Caller, PageSize, ServiceContext, TaskInPath
 from service.api.downloads import (
     TABLE_CONTENT,
     ScratchFolder,
@@ -22,20 +21,21 @@ from service.api.downloads import (
     blocking,
     table_response,
 )
-from service.api.uploads import FILE_CONTENT, FileReading, RowsRequest, is_file, uploaded
-from service.context import Context
+from service.api.uploads import FILE_CONTENT, LabelReading, RowsRequest, is_file, uploaded
 from service.errors import Conflict
-from service.files.output import Output
-from service.files.reading import open_table
-from service.files.table import columns_for
 from service.jobs import follow
-from service.pool import entries, listing, upload
-from service.pool.labelled import labelled_table
+from service.pool import listing
+from service.pool.labelled import labelled_pool
+from service.pool.labelling import Labeller
+from service.pool.sources import FileLabels, file_rows, listed_inputs
+from service.pool.upload import Upload, add_rows
+from service.pool.view import read_view
 from service.tasks import examples
 
 router = APIRouter(prefix="/tasks/{task}/pool", tags=["pools"])
 
 RowId = Annotated[str, Path(pattern=NO_CONTROL_CHARACTERS, min_length=1)]
+Renaming = Annotated[str, Field(pattern=r"^[^\t]+\t[^\t]+$")]
 BODY = {
     "required": True,
     "content": {
@@ -51,10 +51,13 @@ BODY = {
 }
 
 
-class UploadOptions(FileReading):
+class UploadOptions(LabelReading):
     """For a file. A JSON body carries its own settings."""
 
-    labels: list[str] | None = Field(None, description="Repeated, or once as `a,b,c`.")
+    read_labels: bool = Field(True, description="Take the file's labels as answers.")
+    rename_label: list[Renaming] = Field(
+        [], max_length=MAX_LABELS, description="The file's name, a tab, and the name to use."
+    )
     instruction: str | None = None
     template: str | None = None
     shots: str | None = None
@@ -63,14 +66,18 @@ class UploadOptions(FileReading):
     model: str | None = None
     seed: int | None = None
     max_text_tokens: str | None = Field(None, description="A number, `auto` or `null`.")
-    multi_label: bool | None = None
 
     def settings(self) -> dict[str, Any]:
-        given = self.model_dump(exclude_none=True, exclude=set(FileReading.model_fields))
-        if self.labels and len(self.labels) == 1:
-            line = " ".join(self.labels[0].splitlines())
-            given["labels"] = next(csv.reader([line], skipinitialspace=True), [])
-        return given | ({"max_text_tokens": None} if self.max_text_tokens == "null" else {})
+        given = self.model_dump(exclude_none=True, include=set(TaskSettings.model_fields))
+        if self.labels:
+            given["labels"] = self.declared_labels()
+        if self.max_text_tokens == "null":
+            given["max_text_tokens"] = None
+        return given
+
+    def file_labels(self) -> FileLabels:
+        new_names = dict(pair.split("\t") for pair in self.rename_label)
+        return FileLabels(self.read_labels, self.label_column, self.label_separator, new_names)
 
 
 @router.post("", openapi_extra={"requestBody": BODY})
@@ -79,40 +86,31 @@ async def add_to_pool(
     request: Request,
     options: Annotated[UploadOptions, Query()],
     context: ServiceContext,
+    caller: Caller,
 ) -> PoolAdded:
-    """Add unlabelled rows, with all their columns. Makes the task if it is new."""
+    """Add rows, with all their columns and any labels. Makes the task if it is new."""
     # Before the body is read, so that deleting the task meanwhile stops the upload.
     deletions = await asyncio.to_thread(context.tasks.deletions, task)
+    labeller = Labeller(caller.name, caller.id) if caller else Labeller()
     with context.making(task):
-        add = _from_file if is_file(request, options) else _from_json
-        return await add(task, request, options, context, deletions)
+        if not is_file(request, options):
+            body = await _json_body(request, options)
+            source = listed_inputs(body.inputs, body.read_labels)
+            return await add_rows(context, Upload(task, body, source, deletions, labeller))
+        body = validated(PoolRequest.model_validate, options.settings())
+        async with uploaded(request, options) as file:
+            source = partial(file_rows, file, options.file_labels())
+            return await add_rows(context, Upload(task, body, source, deletions, labeller))
 
 
-async def _from_json(
-    task: str, request: Request, options: UploadOptions, context: Context, deletions: int
-) -> PoolAdded:
+async def _json_body(request: Request, options: UploadOptions) -> PoolRequest:
     loaded = RowsRequest(request.scope, request.receive)
     await loaded.load()
-    body = await loaded.validate(
+    return await loaded.validate(
         lambda given: PoolRequest.model_validate(
             options.settings() | given if isinstance(given, dict) else given
         )
     )
-    return await upload.add_rows(context, task, body, entries.listed_inputs(body.inputs), deletions)
-
-
-async def _from_file(
-    task: str, request: Request, options: UploadOptions, context: Context, deletions: int
-) -> PoolAdded:
-    body = validated(PoolRequest.model_validate, options.settings())
-    async with uploaded(request, options) as file:
-
-        def source(fields: list[str]) -> Callable[[], Iterable[entries.Entry]]:
-            column_of = columns_for(fields, options.text_column)
-            table = open_table(file, list(column_of.values()))
-            return partial(entries.table_entries, table, column_of)
-
-        return await upload.add_rows(context, task, body, source, deletions)
 
 
 @router.get("")
@@ -140,7 +138,9 @@ async def get_pool_file(
     format: TableFormat = "csv",
 ) -> Response:
     """The rows in their own columns, with people's labels or a batch's. NDJSON lines are lists."""
-    pool, results, decisions = await listing.get_pool(context, task), None, []
+    view = await asyncio.to_thread(read_view, context, task)
+    columns = ResultColumns("pool", view.scheme.multi_label, of_pool=True, by_people_only=True)
+    results = None
     if job:
         terms = await follow.batch_terms(context, job)
         ended_well = (await follow.get_job(context, job)).status == "succeeded"
@@ -148,13 +148,9 @@ async def get_pool_file(
             raise Conflict(
                 "not_a_pool_batch", "`job` must be a finished batch of this task's pool."
             )
-        results = follow.result_blocks(context, job, -1)
-        decisions += ["accepted", "reason"] * bool(terms["guarantee"])
-        decisions += ["flagged"] * bool(terms["recall_guarantee"])
-        decisions += ["answered_by"] * bool(terms.get("student"))
-    lines = labelled_table(context, pool, results, decisions)
-    (header,) = await anext(lines)
-    output = Output.of_rows(header, (line for part in blocking(lines) for line in part))
+        columns = ResultColumns.of_batch(terms, "pool")
+        results = blocking(follow.result_blocks(context, job, -1))
+    output = labelled_pool(context, view, columns, results)
     return await table_response(output, format, f"{task}-labelled", folder)
 
 

@@ -100,7 +100,7 @@ def calibrate(
         str | None, typer.Option(help="Allow only these, as a,b,c. Default: those in the file.")
     ] = None,
     multi_label: Annotated[
-        bool | None, typer.Option(help="Default: if any row has other than one label.")
+        bool | None, typer.Option(help="Default: if any row has several. A row with none needs it.")
     ] = None,
     max_text_tokens: Annotated[
         str | None, typer.Option(help="How much of a row is read: a number, auto, or none for all.")
@@ -138,6 +138,8 @@ def calibrate(
         multi_label=multi_label,
     )
     examples = read_examples(source, fields, reading, skip_bad_rows=skip_bad_rows)
+    if examples.has_row_without_labels:  # the file has a 0 for each of the row's labels
+        options["multi_label"] = True
     with Client() as client:
         _make_version(client, "/calibrate", examples, as_json, **options)
 
@@ -206,7 +208,13 @@ def add(
             source = source_of(file, text_column, sheet, encoding, no_header)
             reading = LabelOptions(label_columns or (), label_separator)
             reading = _for_version(client, task, active, reading)
-            examples = read_examples(source, active.fields, reading, skip_bad_rows=skip_bad_rows)
+            examples = read_examples(
+                source,
+                active.fields,
+                reading,
+                skip_bad_rows=skip_bad_rows,
+                as_sample=representative,
+            )
         options = {"representative": representative, "activate": activate}
         _make_version(client, task_path(task, "/examples"), examples, as_json, **options)
 

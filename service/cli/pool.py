@@ -20,6 +20,8 @@ from service.cli.options import (
     Activate,
     ConfidenceLevel,
     Encoding,
+    LabelColumns,
+    LabelSeparator,
     NoHeader,
     PositiveLabel,
     Sheet,
@@ -48,6 +50,9 @@ def pool(
     ] = None,
     instruction: str | None = None,
     text_column: TextColumn = None,
+    label_columns: LabelColumns = None,
+    label_separator: LabelSeparator = None,
+    read_labels: Annotated[bool, typer.Option(help="Take the file's labels as answers.")] = True,
     sheet: Sheet = None,
     encoding: Encoding = None,
     no_header: NoHeader = False,
@@ -66,7 +71,7 @@ def pool(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add a file of unlabelled rows to a task. Without one, show how far labelling has come."""
+    """Add a file's rows to a task's pool. Without one, show how far labelling has come."""
     settings = given(
         labels=labels,
         multi_label=multi_label,
@@ -79,7 +84,14 @@ def pool(
         )
     with Client() as client:
         if file or settings:
-            options = given(text_column=text_column, sheet=sheet, encoding=encoding)
+            options = given(
+                text_column=text_column,
+                label_column=label_columns,
+                label_separator=label_separator,
+                read_labels=read_labels,
+                sheet=sheet,
+                encoding=encoding,
+            )
             if no_header:
                 options["header"] = False
             _add(client, task, file, settings | options, as_json)
@@ -114,7 +126,9 @@ def _add(
         print_json(added)
         return
     repeats = f", and left out {added.duplicates} that it had" if added.duplicates else ""
-    say(f"Added {added.added} rows{repeats}. The pool has {added.total}. Next: linc label {task}")
+    labels = f" {added.labelled} labels in the file are now answers." if added.labelled else ""
+    outcome = f"Added {added.added} rows{repeats}.{labels} The pool has {added.total}."
+    say(f"{outcome} Next: linc label {task}")
 
 
 def _search(client: Client, task: str, words: str, as_json: bool) -> None:
@@ -143,7 +157,8 @@ def _write(
         elif targets is not None:
             warn([f"Only people's labels are written. `linc fit {task}` makes a classifier."])
         client.save_pool(task, output, job_id)
-    count = client.pool(task, limit=1).total
+    page = client.pool(task, limit=1)
+    count = page.total + page.unusable
     if as_json:
         print_json({"output": output, "rows": count})
     else:

@@ -22,6 +22,8 @@ Action = Literal["label", "skip", "retract", "give_back"]
 
 # A pool's rows have ranks below this.
 LAST_RANK = 2**60
+# That of a row with no text. It is kept for the pool's download, and counts nowhere else.
+NO_RANK = -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ class Row:
     origin: int = 0  # its own number; for a reworded row, that of its first wording
     rank: int = 0  # its place in a pool's random order
     cells: dict[str, Any] | None = None  # a pool row's columns, unless they are just its fields
+    cell_types: dict[str, Any] | None = None  # of the cells that JSON has no type for
     # The rest is not stored with the row. It is filled in from its labels, or from a request.
     labels: tuple[str, ...] = ()
     by_model: bool = False

@@ -21,6 +21,11 @@ def normalised_hash(fields: Fields) -> str:
     return hashlib.sha256(json.dumps(words, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def textless_hash(name: str) -> str:
+    """Stands for the normalised hash of a row that has this id and no text."""
+    return exact_hash({"id": name})
+
+
 def fingerprint(secret: str, text_hash: str) -> int:
     """A normalised hash, keyed with the task's secret. It is all that outlasts an erasure."""
     keyed = hashlib.blake2b(text_hash[:15].encode(), key=secret.encode(), digest_size=7)

@@ -21,6 +21,9 @@ from service.files.table import Record, Table, columns_for
 EXAMPLE_BY_INDEX = re.compile(r"\bexamples\[(\d+)\]")
 MAX_CHARACTERS = 100_000_000  # of all the examples, which are held in memory
 PLACES_NAMED = 1_000
+SKIP_OPTION = "--skip-bad-rows (`?skip_bad_rows=true` over HTTP)"
+# With more gaps than this, somebody chose which rows to label, and they are no random sample.
+MOST_GAPS_IN_A_SAMPLE = 0.05
 
 Fault = tuple[str, str]  # a code, and what is wrong
 
@@ -32,6 +35,10 @@ class Examples:
     warnings: list[str] = field(default_factory=list)
     unlabelled: int = 0  # rows that were left out for having no label
     unusable: int = 0  # rows that were left out for a fault
+
+    @property
+    def has_row_without_labels(self) -> bool:
+        return any(row["label"] == [] for row in self.rows)
 
     def by_line(self, message: str) -> str:
         """Return the service's message, with each row that it names by index named by its line."""
@@ -50,18 +57,24 @@ def read_examples(
     *,
     skip_unlabelled: bool = False,
     skip_bad_rows: bool = False,
+    as_sample: bool = True,
 ) -> Examples:
-    """Read the rows as `/calibrate` takes them. A refusal names every bad row."""
+    """Read the rows as `/calibrate` takes them. A refusal names every bad row.
+
+    Rows that are to be scored `as_sample` cannot be the labelled part of a file.
+    """
     column_of = columns_for(fields, source.text_column)
     text_columns = list(column_of.values())
     table, label_columns = _open(source, text_columns, options)
-    reader = LabelReader(table, replace(options, columns=label_columns), text_columns)
+    were_guessed = not options.columns
+    options = replace(options, columns=label_columns, empty_means_none=not skip_unlabelled)
+    reader = LabelReader(table, options, text_columns)
     found = Examples(warnings=list(table.warnings))
-    if len(label_columns) > 1 and not options.columns:
+    if len(label_columns) > 1 and were_guessed:
         titles = ", ".join(title.strip() for title in label_columns)
         found.warnings.append(f"Each of these columns was read as a label: {titles}.")
     faults: dict[Fault, list[str]] = defaultdict(list)
-    cancelled, characters = [], 0
+    cancelled, gaps, characters = [], [], 0
     for record, values in table.inputs(column_of):
         labels = reader.read(record)
         if labels.is_cancelled:
@@ -72,8 +85,8 @@ def read_examples(
             if skip_unlabelled or reader.is_gap_in_export(record):
                 found.unlabelled += 1
                 continue
-            if reader.says_no_label_applies(record):
-                names = []
+            if values.keys() & column_of.keys():
+                gaps.append(record)
         if "id" in values:
             values["id"] = tidy_id(values["id"])
         if labels.by_model:
@@ -88,22 +101,45 @@ def read_examples(
         found.places.append(record.place)
         characters += len(str(values))
         _check_size(len(found.rows), characters)
+    advice = ""
+    if options.multi_label is None and any(map(reader.could_hold_several, gaps)):
+        advice = " If an empty list or cell means that no label applies, pass --multi-label."
+    if as_sample and is_partly_labelled(len(found.rows) - len(gaps), len(gaps)):
+        raise _partly_labelled(source.path.name, [gap.place for gap in gaps], advice)
     faults |= _repeated_ids(found)
     if faults:
-        _leave_out(found, faults, source.path.name, is_allowed=skip_bad_rows)
+        _leave_out(found, faults, source.path.name, advice, is_allowed=skip_bad_rows)
     if not (found.rows or (found.unlabelled and skip_unlabelled)):
         raise InvalidInput("no_rows", f"{source.path.name} has no labelled rows under its header.")
     if found.unlabelled and not skip_unlabelled:
-        found.warnings.append(f"{found.unlabelled} rows have no label yet, and were left out.")
+        found.warnings.append(_gaps_in_export(found, as_sample))
     if cancelled:
         found.warnings.append(
             f"The labelling tool marked these as rejected or ignored, so they were left out: "
             f"{_listed(cancelled)}."
         )
     found.warnings += _given_by_a_model(found)
-    if options.multi_label is None:
-        found.warnings += _perhaps_unlabelled(found)
     return found
+
+
+def is_partly_labelled(labelled: int, unlabelled: int) -> bool:
+    return unlabelled > max(1, MOST_GAPS_IN_A_SAMPLE * (labelled + unlabelled))
+
+
+def _partly_labelled(file_name: str, places: list[str], advice: str) -> InvalidInput:
+    detail = (
+        f"{file_name} has {len(places)} rows with no label, so its labelled rows are not a random "
+        "sample, and figures from them would not hold. Label those rows, or give the file to "
+        "`linc pool`, which keeps the labels as answers."
+    )
+    return InvalidInput("missing_field", f"{detail}{advice} They are: {_listed(places)}.")
+
+
+def _gaps_in_export(found: Examples, as_sample: bool) -> str:
+    warning = f"{found.unlabelled} rows have no label yet, and were left out."
+    if as_sample and is_partly_labelled(len(found.rows), found.unlabelled):
+        warning += " The others count as random. `linc fit` scores only those that were."
+    return warning
 
 
 def _open(source: Source, texts: list[str], options: LabelOptions) -> tuple[Table, Sequence[str]]:
@@ -175,7 +211,12 @@ def _repeated_ids(found: Examples) -> dict[Fault, list[str]]:
 
 
 def _leave_out(
-    found: Examples, faults: dict[Fault, list[str]], file_name: str, *, is_allowed: bool
+    found: Examples,
+    faults: dict[Fault, list[str]],
+    file_name: str,
+    advice: str,
+    *,
+    is_allowed: bool,
 ) -> None:
     """Take the faulty rows out of `found`, or refuse the file."""
     bad = {place for places in faults.values() for place in places}
@@ -187,11 +228,11 @@ def _leave_out(
     rows, them = ("1 row", "it") if len(bad) == 1 else (f"{len(bad)} rows", "them")
     has_good_rows = len(bad) < len(found.rows)
     if not (is_allowed and has_good_rows):
-        advice = f" To leave {them} out, pass --skip-bad-rows (`?skip_bad_rows=true` over HTTP)."
+        if has_good_rows:
+            advice += f" To leave {them} out, pass {SKIP_OPTION}."
         raise InvalidInput(
             next(iter(faults))[0],
-            f"{file_name} has {rows} that cannot be used. Mend or delete {them}. {causes}"
-            + (advice if has_good_rows else ""),
+            f"{file_name} has {rows} that cannot be used. Mend or delete {them}. {causes}{advice}",
         )
     good = [index for index, place in enumerate(found.places) if place not in bad]
     found.rows = [found.rows[index] for index in good]
@@ -212,16 +253,4 @@ def _given_by_a_model(found: Examples) -> list[str]:
     return [
         f"{count} rows have a model's label, so they are never scored. Where a person has checked "
         "a label, write person in a column called labelled_by."
-    ]
-
-
-def _perhaps_unlabelled(found: Examples) -> list[str]:
-    """Warn of empty lists: labelling tools export one for a row that nobody has looked at."""
-    sizes = [len(row["label"]) if isinstance(row["label"], list) else 1 for row in found.rows]
-    empty = [place for place, size in zip(found.places, sizes, strict=True) if not size]
-    if not empty or max(sizes) > 1:
-        return []
-    return [
-        f"No label was taken as the right answer for {_listed(empty)}. "
-        "If those are only not labelled yet, delete them and calibrate again."
     ]

@@ -65,16 +65,42 @@ def author_column(table: Table, index: int | None) -> int | None:
     return found
 
 
-def columns_of_pool_export(table: Table) -> range:
-    """Return the columns that the download of a pool added to the user's."""
+def _added_by_us(table: Table) -> list[range]:
+    """Return each run of columns that a pool's download or a labelled file added."""
     names = list(map(without_prefix, table.header))
-    for start in reversed(range(len(names) - 1)):
-        if names[start : start + 2] == ["label", "labelled_by"]:
-            end = start + 2
-            while end < len(names) and names[end] in KINDS.keys() - {"id", "index"}:
-                end += 1
-            return range(start, end)
-    return range(0)
+    runs = []
+    for start in range(len(names) - 1):
+        if names[start] != "label" or names[start + 1] not in ("labelled_by", "confidence"):
+            continue
+        end = start + 2
+        while end < len(names) and _follows_our_label(names[end]):
+            end += 1
+        if names[start + 1] == "labelled_by" or "entropy" in names[start:end]:
+            runs.append(range(start, end))
+    return runs
+
+
+def _follows_our_label(name: str) -> bool:
+    is_field = name in KINDS and name not in ("id", "index", "label")
+    return is_field or name.startswith("probability_")
+
+
+def our_columns(table: Table) -> set[int]:
+    return {index for run in _added_by_us(table) for index in run}
+
+
+def has_our_predictions(table: Table, indexes: Sequence[int]) -> bool:
+    """Tell whether a model's labels in these columns were written by one of our classifiers."""
+    for run in _added_by_us(table):
+        names = {without_prefix(table.header[index]) for index in run}
+        if {"confidence", "error"} <= names and any(index in run for index in indexes):
+            return True
+    return False
+
+
+def row_number_columns(table: Table) -> set[int]:
+    """Return the untitled first column, in which pandas and R number the rows."""
+    return {0} if table.header[0].strip() in ("", "Unnamed: 0") else set()
 
 
 def repeats_of(table: Table, name: str) -> list[int]:

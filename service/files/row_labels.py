@@ -1,12 +1,12 @@
 """Reads each row's labels, and who gave them, for examples and for a pool alike."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from operator import itemgetter
 from typing import Any
 
-from linc.schemas.common import MAX_EXAMPLES
+from linc.schemas.common import MAX_EXAMPLES, spell
 from linc.spellings import plain_spelling
 from service.errors import InvalidInput
 from service.files import label_columns
@@ -36,14 +36,21 @@ class LabelOptions:
     declared: Sequence[str] = ()
     declared_in_order: bool = False  # the user gave them, so a list of 0 and 1 can follow them
     multi_label: bool | None = None  # the task's setting, where it has one
+    empty_means_none: bool = True  # with `multi_label`. Otherwise the row is not labelled yet
 
 
 @dataclass(frozen=True, slots=True)
 class RowLabels:
-    names: list[Any] | None  # None where the row's cells are empty
+    names: list[Any] | None  # None where the row is not labelled
     by_model: bool = False
     is_cancelled: bool = False  # by a labelling tool's verdict
     fault: str | None = None
+
+    def renamed(self, new_names: Mapping[str, str]) -> "RowLabels":
+        if not (self.names and new_names):
+            return self
+        names = [new_names.get(str(spell(name)).strip(), name) for name in self.names]
+        return replace(self, names=names)
 
 
 class LabelReader:
@@ -115,13 +122,24 @@ class LabelReader:
             return self._is_predicted
         return is_empty(record.cells[self._author_index])
 
-    def says_no_label_applies(self, record: Record) -> bool:
-        """Tell whether empty cells can mean that. JSON has `[]` for it, and a sheet has not."""
+    def could_hold_several(self, record: Record) -> bool:
+        """Tell whether a row without labels is written in a form for any number of them."""
+        return bool(self._options.separator or len(self._readers) > 1 or self._cells(record))
+
+    def _says_no_label_applies(self, record: Record) -> bool:
+        """Tell whether a row without labels means that. Tools write `[]` for a row nobody saw."""
         cells = [read(record.cells) for read in self._readers]
-        if self._has_lists and all(cell is None or isinstance(cell, Absent) for cell in cells):
+        if (self._marked or self._has_indicators) and not all(map(is_empty, cells)):
+            return True  # it has a 0 for each
+        if not self._options.multi_label:
             return False
-        is_allowed = self._options.multi_label or self._options.separator
-        return bool(is_allowed) and all(map(is_empty, cells))
+        if self._cells(record):
+            return True
+        if self.is_gap_in_export(record) or not self._options.empty_means_none:
+            return False
+        # JSON has `[]` to say so, and a sheet has only its empty cells.
+        is_null = all(cell is None or isinstance(cell, Absent) for cell in cells)
+        return all(map(is_empty, cells)) and not (self._has_lists and is_null)
 
     def read(self, record: Record) -> RowLabels:
         for read, verdicts in self._verdicts:
@@ -132,20 +150,20 @@ class LabelReader:
             author = as_text(record.cells[self._author_index]).strip().casefold()
             by_model = author == "model" or (by_model and not author)
         try:
-            return RowLabels(self._names(record), by_model)
+            names = self._names(record)
         except ValueError as error:
             return RowLabels(None, by_model, fault=str(error))
+        if not names and not self._says_no_label_applies(record):
+            return RowLabels(None, by_model)
+        return RowLabels(names, by_model)
 
-    def _names(self, record: Record) -> list[Any] | None:
+    def _names(self, record: Record) -> list[Any]:
         if self._marked:
             marks = {name: mark(record.cells[index]) for name, index in self._marked.items()}
             if unclear := [name for name, is_on in marks.items() if is_on is None]:
                 raise ValueError(f"{unclear[0]!r} is not 1, 0, yes, no, x or empty")
             return sorted(name for name, is_on in marks.items() if is_on)
-        cells = self._cells(record)
-        if not cells:
-            return None
-        return [name for cell in cells for name in self._names_in(cell)]
+        return [name for cell in self._cells(record) for name in self._names_in(cell)]
 
     def _names_in(self, cell: Any) -> list[Any]:
         if isinstance(cell, str) and plain_spelling(cell) in self._declared:

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from service.errors import InvalidInput
-from service.files.cells import Formatted, as_json, as_text
-from service.files.cells import is_blank as is_blank
+from service.files.cells import Formatted, as_json, as_text, is_blank
 from service.files.formulas import unguarded
 
 Line = tuple[int, list[Any]]  # a row's number in its file, and its cells

@@ -82,10 +82,3 @@ def _csv_column(cells: Sequence[Any]) -> Sequence[Any]:
         return [BOOLEANS[cell] for cell in cells]
     texts = cells if types == {str} else [as_text(cell) for cell in cells]
     return [guarded(text) for text in texts] if may_need_guards(texts) else texts
-
-
-def free_name(name: str, taken: Sequence[str], pattern: str) -> str:
-    """`name`, put through `pattern` until no column has it."""
-    while name in taken:
-        name = pattern.format(name)
-    return name

@@ -35,6 +35,7 @@ from service.prompts.labels import listed, resolve_labels
 from service.reading.rows import (
     check_ids,
     check_labels,
+    check_no_label_is_meant,
     contradictions,
     dropped_columns,
     fields_of,
@@ -288,6 +289,8 @@ def _settle_labels(
     elif draft.parent and draft.parent.multi_label:
         draft.multi_label = True
     else:
+        check_no_label_is_meant(sent, "examples")
+        check_no_label_is_meant(shown, "demonstrations")
         draft.multi_label = any(len(row.labels) != 1 for row in draft.examples)
 
     check_labels(sent, list(draft.verbalizers), "examples", draft.multi_label)

@@ -1,65 +1,77 @@
-"""A pool as a table in the user's own columns, with a label beside each row."""
+"""A pool as a table in the user's own columns, with a label beside each row. It blocks."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterable
-from typing import Any
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 
+from linc.columns import ResultColumns
 from service.context import Context
 from service.data.record import Row
 from service.files.blocks import Answer, Block
-from service.files.predictions import PredictionColumns
-from service.files.writing import free_name
-from service.pool.view import read_view
+from service.files.output import Output, Part, rows_at_once
+from service.files.stored_cells import restored_cell
+from service.pool.view import PoolView
 from service.reading.rows import as_sent
-from service.store.pool import Pool
+from service.store.pool import PoolRows
 
-ROWS_AT_ONCE = 500
+ROWS_A_QUERY = 500
+NO_TEXT: Answer = {"error": {"detail": "The row has no text that can be read."}}
 
-Lines = list[list[Any]]
+Answered = Iterator[tuple[Row, Answer]]
 
 
-async def labelled_table(
-    context: Context, pool: Pool, results: AsyncIterator[Block] | None, decisions: Iterable[str]
-) -> AsyncIterator[Lines]:
-    """The header, then the rows. `results` are a batch's, which has the columns `decisions`."""
-    view = await asyncio.to_thread(read_view, context, pool.task.name)
-    of_a_batch = ["confidence", *decisions, "error"] if results else []
-    ours = PredictionColumns(["label", "labelled_by", *of_a_batch])
-    taken = [*pool.columns, *(title.strip().casefold() for title in pool.columns)]
-    yield [[*pool.columns, *(free_name(title, taken, "linc_{}") for title in ours.titles)]]
+def labelled_pool(
+    context: Context, view: PoolView, columns: ResultColumns, results: Iterable[Block] | None
+) -> Output:
+    """With a batch's `results`, or else with the pool's answers."""
+    pool = view.pool
+    if results is None:
+        answered = ((row, _answer_to(view, row)) for row in _paged(context, view, PoolRows.page))
+    else:
+        answered = _with_results(context, view, results)
+    textless = ((row, NO_TEXT) for row in _paged(context, view, PoolRows.textless_page))
+    rows = heapq.merge(answered, textless, key=lambda pair: pair[0].number)
 
-    def lines(rows: list[Row], answers: list[Answer]) -> Lines:
-        pairs = zip(rows, ours.cells(Block.of(answers)), strict=True)
-        return [[*map(row.columns.get, pool.columns), *cells] for row, cells in pairs]
+    def parts() -> Iterator[Part]:
+        while some := list(islice(rows, rows_at_once(len(pool.columns)))):
+            own = [
+                [restored_cell(row.columns, row.cell_types, column) for row, _ in some]
+                for column in pool.columns
+            ]
+            yield [*own, *columns.values(Block.of([answer for _, answer in some]).__getitem__)]
 
-    def with_results(block: Block) -> Lines:
-        with context.pools.reading(pool) as stored:
-            by_id = {row.id: row for row in stored.having("id", block["id"])}
-        kept = [each for each in block.rows() if each["id"] in by_id]
-        return lines(
-            [by_id[each["id"]] for each in kept],
-            [each if each["labels"] is None else each | {"label": each["labels"]} for each in kept],
-        )
+    titles = [pool.titles.get(column, column) for column in pool.columns]
+    return Output([*titles, *columns.titles_after(titles)], parts(), columns.kinds)
 
-    def answer_to(row: Row) -> Answer:
-        label = view.label_of(row)
-        if label is None:
-            return {}
-        given = as_sent(view.names(label), view.scheme.multi_label)
-        return {"label": given, "labelled_by": "model" if label.by_model else "person"}
 
-    def with_answers(rows: list[Row]) -> Lines:
-        return lines(rows, list(map(answer_to, rows)))
-
-    def page(after: int) -> list[Row]:
-        with context.pools.reading(pool) as stored:
-            return stored.page(after, ROWS_AT_ONCE)
-
-    if results:
-        async for found in results:
-            yield await asyncio.to_thread(with_results, found)
-        return
+def _paged(
+    context: Context, view: PoolView, read_page: Callable[[PoolRows, int, int], list[Row]]
+) -> Iterator[Row]:
     after = 0
-    while rows := await asyncio.to_thread(page, after):
-        yield await asyncio.to_thread(with_answers, rows)
-        after = rows[-1].number
+    while True:
+        with context.pools.reading(view.pool) as stored:
+            page = read_page(stored, after, ROWS_A_QUERY)
+        if not page:
+            return
+        yield from page
+        after = page[-1].number
+
+
+def _answer_to(view: PoolView, row: Row) -> Answer:
+    label = view.label_of(row)
+    if label is None:
+        return {"labelled_by": None}
+    given = as_sent(view.names(label), view.scheme.multi_label)
+    return {"label": given, "labelled_by": "model" if label.by_model else "person"}
+
+
+def _with_results(context: Context, view: PoolView, results: Iterable[Block]) -> Answered:
+    """Rows that have been erased since the batch are left out."""
+    for block in results:
+        with context.pools.reading(view.pool) as stored:
+            by_id = {row.id: row for row in stored.having("id", block["id"])}
+        for answer in block.rows():
+            if answer["labels"] is not None:
+                answer["label"] = answer["labels"]
+            if answer["id"] in by_id:
+                yield by_id[answer["id"]], answer

@@ -40,7 +40,13 @@ async def list_rows(
     rows = await asyncio.to_thread(lambda: list(islice(matching(), limit + 1)))
     following = str(rows[limit - 1].number) if len(rows) > limit else None
     items = [_described(view, row) for row in rows[:limit]]
-    return PoolPage(items=items, next=following, total=view.pool.size)
+    unusable = await asyncio.to_thread(_count_textless, context, view.pool)
+    return PoolPage(items=items, next=following, total=view.pool.size, unusable=unusable)
+
+
+def _count_textless(context: Context, pool: Pool) -> int:
+    with context.pools.reading(pool) as rows:
+        return rows.count_textless()
 
 
 def _status(answer: Label | None) -> RowStatus:

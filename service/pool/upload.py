@@ -3,16 +3,18 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from linc.schemas.calibration import TaskSettings
 from linc.schemas.common import Notice
-from linc.schemas.pool import PoolAdded, PoolRequest
+from linc.schemas.pool import Answer, PoolAdded, PoolRequest
 from service.context import Context
 from service.data.arrivals import Arrival
-from service.data.record import Row
+from service.data.record import NO_RANK, Row
 from service.data.texts import longer_id
 from service.errors import InvalidInput, NotFound
+from service.files.row_labels import LabelOptions
 from service.fitting.draft import sent_rows
 from service.fitting.settings import (
     check_pool_fields,
@@ -22,94 +24,152 @@ from service.fitting.settings import (
     waiting_settings,
     with_label_names,
 )
-from service.pool.entries import NewRow, Source, Survey, new_rows, survey_of
+from service.pool.entries import LABELS_AS_A_COLUMN, NewRow, Survey, new_rows, survey_of
+from service.pool.known_labels import KnownLabels
 from service.pool.labelling import (
     Labeller,
     append_answers,
     checked_answers,
     draw_the_rest_if_answered,
 )
+from service.pool.sources import RowSource, SentRows
 from service.pool.view import LabelScheme, label_scheme, read_view
 from service.prompts.labels import resolve_labels
-from service.reading.rows import check_labels
-from service.store.pool import PoolWriter
+from service.reading.rows import check_labels, check_no_label_is_meant
+from service.store.pool import Pool, PoolWriter
 
 # Each part is a transaction, so that answers and heartbeats get their turn.
 ROWS_AT_ONCE, CHARACTERS_AT_ONCE = 5_000, 4_000_000
 
 
-async def add_rows(
-    context: Context, task: str, request: PoolRequest, source: Source, deletions: int
-) -> PoolAdded:
-    """`deletions` are the task's from before the upload began. With one more, it is refused."""
+@dataclass(frozen=True)
+class Upload:
+    task: str
+    request: PoolRequest
+    source: RowSource
+    deletions: int  # the task's, from before the upload began. With one more, it is refused
+    labeller: Labeller = field(default_factory=Labeller)  # of the labels that come with the rows
+
+
+@dataclass
+class Counts:
+    added: int = 0
+    renamed: int = 0
+    labelled: int = 0
+    outdated: int = 0  # labels that the pool has had, and that have been changed or undone since
+
+
+async def add_rows(context: Context, upload: Upload) -> PoolAdded:
     try:
-        return await asyncio.to_thread(_add_rows, context, task, request, source, deletions)
+        return await asyncio.to_thread(_add_rows, context, upload)
     finally:
-        context.cache.forget(task)
+        context.cache.forget(upload.task)
 
 
-def _add_rows(
-    context: Context, task: str, request: PoolRequest, source: Source, deletions: int
-) -> PoolAdded:
+def _add_rows(context: Context, upload: Upload) -> PoolAdded:
+    task, request, deletions = upload.task, upload.request, upload.deletions
     state = pool = None
     with suppress(NotFound):
         state = context.tasks.state(task)
         pool = context.pools.find(state)
-    scheme = label_scheme(context, state, pool)
     changes = request.model_dump(include=request.model_fields_set & set(TaskSettings.model_fields))
-    settings = TaskSettings(**scheme.settings.model_dump() | changes)
-    multi_label = scheme.multi_label if settings.multi_label is None else settings.multi_label
-    scheme = replace(scheme, settings=settings, multi_label=multi_label)
+    scheme = _changed(label_scheme(context, state, pool), changes)
+    settings = scheme.settings
     if pool:
         check_pool_fields(pool, settings)
-    names, demonstrations = field_names(settings), _demonstrations(request, settings)
+    names, demonstrations = field_names(settings), _demonstrations(request, scheme)
 
-    entries = source(names)
-    survey = survey_of(entries(), names, context.settings.max_batch_rows)
-    if not survey.usable and (survey.unusable or not pool):
-        why = survey.problems[0] if survey.problems else "Send some in `inputs`, or a file."
-        raise InvalidInput("no_rows", f"There is no row to add. {why}")
-    given = read_view(context, task).labelled if pool and survey.answers else ()
-    checked, warnings = checked_answers(survey.answers, scheme, scheme.labels(given))
-    answers = {answer.id: answer for answer in checked}
+    before = read_view(context, task) if pool else None
+    labels = scheme.labels(before.labelled if before else ())
+    if request.labels:
+        reading = LabelOptions(declared=declared_labels(settings), declared_in_order=True)
+    else:
+        reading = LabelOptions(declared=labels)
+    sent = upload.source(names, replace(reading, multi_label=scheme.multi_label or None))
+    survey = survey_of(sent, names, context.settings.max_batch_rows)
+    _check_survey(context, survey, pool)
+    answers, warnings = _checked_answers(survey, scheme, labels)
 
     with context.pools.writing(task, deletions, names) as writer:
-        writer.set_pool(columns=list(dict.fromkeys([*writer.pool.columns, *survey.columns])))
         if changes or demonstrations is not None:
             _keep_settings(writer, scheme, request, demonstrations)
-    added = renamed = 0
-    for part in _parts(new_rows(entries(), names, settings.seed, survey)):
+    counts = Counts()
+    known = KnownLabels(before) if before and answers else None
+    for part in _parts(new_rows(sent, names, settings.seed, survey)):
         with context.pools.writing(task, deletions) as writer:
-            stored = _store_new(writer, part)
-            labelled = [
-                answers[new.place].model_copy(update={"id": name})
-                for new, name in stored
-                if new.place in answers
+            ids, new = _store_new(writer, part, by_rank=pool is not None)
+            if new:  # so that the pool's own download, sent back, adds no column
+                _keep_columns(writer, survey, sent)
+            given = [
+                answers[place].model_copy(update={"id": name})
+                for place, name in ids.items()
+                if place in answers
             ]
-            if labelled:
-                append_answers(writer, scheme, labelled, Labeller())
-        added += len(stored)
-        renamed += sum(name != new.row.id for new, name in stored)
+            if known:
+                new_ids = {ids[each.place] for each in new}
+                given, outdated = known.only_news(writer, given, new_ids)
+                counts.outdated += outdated
+            if given:
+                counts.labelled += len(append_answers(writer, scheme, given, upload.labeller))
+        with_text = [each for each in new if each.row.rank != NO_RANK]
+        counts.added += len(with_text)
+        counts.renamed += sum(ids[each.place] != each.row.id for each in with_text)
     with context.pools.writing(task, deletions) as writer:
-        if answers:
+        if counts.labelled:
             draw_the_rest_if_answered(writer, scheme)
     return PoolAdded(
-        added=added,
-        duplicates=survey.usable - added,
+        added=counts.added,
+        duplicates=survey.usable - counts.added,
         total=writer.pool.size,
-        unusable=survey.unusable,
-        warnings=warnings + _warnings(survey, renamed),
+        unusable=survey.unusable.count,
+        labelled=counts.labelled,
+        warnings=[*sent.warnings, *warnings, *_warnings(survey, counts)],
     )
 
 
-def _demonstrations(request: PoolRequest, settings: TaskSettings) -> list[Row] | None:
+def _changed(scheme: LabelScheme, changes: dict[str, Any]) -> LabelScheme:
+    settings = TaskSettings(**scheme.settings.model_dump() | changes)
+    multi_label = scheme.multi_label if settings.multi_label is None else settings.multi_label
+    return replace(scheme, settings=settings, multi_label=multi_label)
+
+
+def _check_survey(context: Context, survey: Survey, pool: Pool | None) -> None:
+    if not survey.usable and (survey.unusable.count or not pool):
+        why = survey.unusable.details or ["Send some in `inputs`, or a file."]
+        raise InvalidInput("no_rows", f"There is no row to add. {why[0]}")
+    if pool and survey.rounded_id:
+        with context.pools.reading(pool) as rows:
+            is_known = bool(rows.having("id", [survey.rounded_id], with_text=False))
+        if not is_known:
+            raise InvalidInput(
+                "rounded_ids",
+                f"The id {survey.rounded_id} has been rounded, as a spreadsheet does to long "
+                "numbers, so the pool cannot tell whether it has the row. Export the ids as text.",
+            )
+
+
+def _checked_answers(
+    survey: Survey, scheme: LabelScheme, labels: list[str]
+) -> tuple[dict[str, Answer], list[Notice]]:
+    """The answers by their place in the upload."""
+    try:
+        checked, warnings = checked_answers(survey.answers, scheme, labels)
+    except InvalidInput as error:
+        raise InvalidInput(error.code, f"{error.detail} {LABELS_AS_A_COLUMN}") from error
+    return {answer.id: answer for answer in checked}, warnings
+
+
+def _demonstrations(request: PoolRequest, scheme: LabelScheme) -> list[Row] | None:
     """Wrong settings are refused now, and not after an hour's labelling."""
+    settings = scheme.settings
     if settings.labels is not None:
         resolve_labels(settings.labels, ())
     if request.demonstrations is None:
         return None
     _, rows, _ = sent_rows((), request.demonstrations, settings, ())
     labels = declared_labels(settings) or [label for row in rows for label in row.labels]
+    if not scheme.multi_label:
+        check_no_label_is_meant(rows, "demonstrations")
     check_labels(rows, labels, "demonstrations", settings.multi_label is not False)
     return rows
 
@@ -135,21 +195,42 @@ def _keep_settings(
     )
 
 
-def _store_new(writer: PoolWriter, part: Sequence[NewRow]) -> list[tuple[NewRow, str]]:
-    """Store the rows that the pool lacks. Returns each of them, with the id that it got."""
+def _keep_columns(writer: PoolWriter, survey: Survey, sent: SentRows) -> None:
+    pool = writer.pool
+    columns = list(dict.fromkeys([*pool.columns, *survey.columns]))
+    if columns != pool.columns:
+        writer.set_pool(columns=columns, titles=sent.titles | pool.titles)
+
+
+def _store_new(
+    writer: PoolWriter, part: Sequence[NewRow], *, by_rank: bool
+) -> tuple[dict[str, str], list[NewRow]]:
+    """Store the rows that the pool lacks. Returns every row's id by its place, and the new rows.
+
+    The pool has a row if it has the text under the same id, or `by_rank` under the same rank.
+    """
+    ranks = {new.row.rank for new in part if by_rank} - {NO_RANK}
+    id_by_rank = {
+        (row.rank, row.normalised_hash): row.id
+        for row in writer.having("rank", ranks, with_text=False)
+    }
     text_of = writer.texts_by_id(new.row.id for new in part)
-    stored = []
+    ids, stored = {}, []
     for new in part:
         name, text = new.row.id, new.row.normalised_hash
-        if text_of.get(name, text) != text:
+        if (new.row.rank, text) in id_by_rank:
+            ids[new.place] = id_by_rank[new.row.rank, text]
+            continue
+        if text_of.get(name, text) != text and new.row.rank != NO_RANK:
             name = longer_id(name, text)
             text_of |= writer.texts_by_id([name])
+        ids[new.place] = name
         if name not in text_of:
             text_of[name] = text
-            stored.append((new, name))
+            stored.append(new)
     if stored:
-        writer.add_rows([(name, new.row, new.words) for new, name in stored])
-    return stored
+        writer.add_rows([(ids[new.place], new.row, new.words) for new in stored])
+    return ids, stored
 
 
 def _parts(rows: Iterable[NewRow]) -> Iterator[list[NewRow]]:
@@ -164,16 +245,26 @@ def _parts(rows: Iterable[NewRow]) -> Iterator[list[NewRow]]:
     yield part
 
 
-def _warnings(survey: Survey, renamed: int) -> list[Notice]:
+def _warnings(survey: Survey, counts: Counts) -> list[Notice]:
     warnings = []
-    if survey.unusable:
-        detail = f"{survey.unusable} rows were left out. {' '.join(survey.problems)}"
-        if more := survey.unusable - len(survey.problems):
-            detail += f" And {more} more."
-        warnings.append(Notice(code="unusable_rows", detail=detail))
-    if renamed:
+    if survey.unusable.count:
         detail = (
-            f"{renamed} rows have an id that names another text in the pool, so the pool knows "
+            f"{survey.unusable.count} rows cannot be labelled, and are kept only for the "
+            f"download. {survey.unusable}"
+        )
+        warnings.append(Notice(code="unusable_rows", detail=detail))
+    if survey.bad_labels.count:
+        detail = f"{survey.bad_labels.count} rows count as not labelled yet. {survey.bad_labels}"
+        warnings.append(Notice(code="unusable_labels", detail=detail))
+    if counts.outdated:
+        detail = (
+            f"{counts.outdated} of these labels were given before, and have since been changed or "
+            "undone. The later answers stand."
+        )
+        warnings.append(Notice(code="outdated_labels", detail=detail))
+    if counts.renamed:
+        detail = (
+            f"{counts.renamed} rows have an id that names another text in the pool, so it knows "
             "them by a longer one. Their own `id` column is kept."
         )
         warnings.append(Notice(code="repeated_ids", detail=detail))

@@ -57,7 +57,10 @@ class PoolView:
     def label_of(self, row: Row) -> Label | None:
         """A person's label for the row, or else for a repeat of its text; or else a model's."""
         own = self.answers.get(row.number)
-        return own if own and own.is_persons_label else self._by_text.get(row.fingerprint)
+        of_text = self._by_text.get(row.fingerprint)
+        if own and of_text and own.action == "label" and own.by_model == of_text.by_model:
+            return own
+        return of_text
 
     @cached_property
     def _by_text(self) -> dict[int, Label]:

@@ -141,6 +141,20 @@ def check_labels(rows: Sequence[Row], labels: Sequence[str], where: str, multi_l
     refuse_all(faults)
 
 
+def check_no_label_is_meant(rows: Sequence[Row], where: str) -> None:
+    """For a task that has not said `multi_label`. Tools write `[]` for a row that nobody saw."""
+    faults = []
+    for index, row in enumerate(rows):
+        if not row.labels:
+            place = f"{where}[{index}]"
+            detail = (
+                f"{place} has no label. If it is not labelled yet, leave it out. If no label "
+                "applies to it, set `multi_label`."
+            )
+            faults.append((place, InvalidInput("one_label_needed", detail)))
+    refuse_all(faults)
+
+
 def as_labels(given: str | Sequence[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(sorted(set(given)))
 

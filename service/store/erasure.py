@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import Connection, Engine, delete, select
 
-from service.data.record import Row, Scope, Snapshot
+from service.data.record import NO_RANK, Row, Scope, Snapshot
 from service.data.teaching import teaching
-from service.data.texts import exact_hash, normalised_hash
+from service.data.texts import exact_hash, normalised_hash, textless_hash
 from service.errors import Conflict, NotFound
 from service.store.cleanup import as_read, blank_rows
 from service.store.database import scrub
@@ -26,9 +26,10 @@ def erase_example(engine: Engine, task: str, name: str, version: int | None, for
         texts = _texts_of_one_example(name, _rows_named(connection, state, name, version), version)
         by_student = student_texts(connection, task, name, version)
         taught = set[str]().union(*by_student)
-        if not texts and not taught:
+        was_textless = _delete_textless(connection, state, name)
+        if not (texts or taught or was_textless):
             raise _unknown(task, name)
-        if not texts and taught not in by_student:
+        if not texts and taught and taught not in by_student:
             raise _ambiguous(name)
         # Where the id names an example too, a student can spare its row: it may be the one meant.
         erase_from_students(connection, task, taught)
@@ -40,14 +41,24 @@ def erase_pool_row(engine: Engine, task: str, name: str, force: bool) -> None:
     with engine.begin() as connection:
         state = change_rows(connection, task)
         pool = get_pool(connection, state)
+        was_textless = _delete_textless(connection, state, name)
         for row_set in (pool.row_set, pool.demonstrations):
             query = select_rows(task).where(rows.c.row_set == row_set, rows.c.id == name)
             if named := fetch_rows(connection, state, query):
+                _erase_texts(connection, state, name, {named[0].normalised_hash}, force)
                 break
-        else:
+        if not (named or was_textless):
             raise _unknown(task, name)
-        _erase_texts(connection, state, name, {named[0].normalised_hash}, force)
     scrub(engine)
+
+
+def _delete_textless(connection: Connection, state: TaskState, name: str) -> bool:
+    """A pool's row with no text has other columns. Nothing refers to it, so it can go whole."""
+    pool = find_pool(connection, state)
+    if pool is None:
+        return False
+    textless = delete(rows).filter_by(task=state.name, row_set=pool.row_set, rank=NO_RANK)
+    return connection.execute(textless.filter_by(normalised_hash=textless_hash(name))).rowcount > 0
 
 
 def _rows_named(

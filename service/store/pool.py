@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Engine, delete, exists, select
+from sqlalchemy import Connection, Engine, delete, exists, func, select
 
 from service.data.draws import HOLD
-from service.data.record import Draw, Record, Row, Scope, Snapshot
+from service.data.record import NO_RANK, Draw, Record, Row, Scope, Snapshot
 from service.errors import NotFound
 from service.store.cleanup import forget_readings, free_unused
 from service.store.database import in_parts, scrub, upsert
@@ -42,6 +42,7 @@ class Pool:
     row_set: int
     fields: list[str]
     columns: list[str]
+    titles: dict[str, str]
     settings: dict[str, Any]
     demonstrations: int | None
     settings_number: int
@@ -69,7 +70,7 @@ def set_pool(connection: Connection, task: str, **changes: Any) -> None:
 
 
 class PoolRows:
-    """Queries on a pool's rows, on one connection. Erased rows are left out."""
+    """Queries on a pool's rows, on one connection. Erased and textless rows are left out."""
 
     def __init__(self, connection: Connection, pool: Pool) -> None:
         self.pool = pool
@@ -84,12 +85,12 @@ class PoolRows:
         return fetch_rows(self._connection, self.pool.task, query)
 
     def having(self, column: str, values: Iterable[Any], *, with_text: bool = True) -> list[Row]:
-        """The rows with one of these values as their `id` or `number`."""
+        """The rows with one of these values as their `id`, `number` or `rank`."""
         query = select_rows(self._task, with_text=with_text)
-        if column == "id":  # with `number`, this would make SQLite go through the whole set
+        if column != "number":  # with `number`, this would make SQLite go through the whole set
             query = query.where(rows.c.row_set == self.pool.row_set)
         parts = (self._fetch(query.where(rows.c[column].in_(part))) for part in in_parts(values))
-        return [row for part in parts for row in part if not row.erased]
+        return [row for part in parts for row in part if not row.erased and row.rank != NO_RANK]
 
     def page(
         self,
@@ -104,12 +105,22 @@ class PoolRows:
         query = select_rows(self._task, with_text=with_text)
         query = query.where(rows.c.number > after, rows.c.id.is_not(None))
         # The sum keeps the database to the primary key, which has the rows in order.
-        query = query.where(rows.c.row_set + 0 == self.pool.row_set)
+        query = query.where(rows.c.row_set + 0 == self.pool.row_set, rows.c.rank != NO_RANK)
         query = query.where(*(rows.c.words.contains(word, autoescape=True) for word in words))
         if answered:
             labelled = select(labels.c.row).where(labels.c.task == self._task)
             query = query.where(rows.c.number.in_(labelled))
         return self._fetch(query.order_by(rows.c.number).limit(limit))
+
+    def textless_page(self, after: int, limit: int) -> list[Row]:
+        query = select_rows(self._task).where(rows.c.number > after, rows.c.id.is_not(None))
+        query = query.where(rows.c.row_set + 0 == self.pool.row_set, rows.c.rank == NO_RANK)
+        return self._fetch(query.order_by(rows.c.number).limit(limit))
+
+    def count_textless(self) -> int:
+        query = select(func.count()).select_from(rows)
+        query = query.filter_by(task=self._task, row_set=self.pool.row_set, rank=NO_RANK)
+        return self._connection.scalar(query) or 0
 
     def by_rank(self, above: int, limit: int, *, with_text: bool = True) -> list[Row]:
         """In the random order, from that rank on. From -1 they are a random sample."""
@@ -120,7 +131,7 @@ class PoolRows:
         self, below: int, limit: int, *, untouched: bool = False, with_text: bool = True
     ) -> list[Row]:
         """Against the random order, so that the random draws seldom meet them."""
-        query = self._select(with_text=with_text).where(rows.c.rank < below)
+        query = self._select(with_text=with_text).where(rows.c.rank < below, rows.c.rank > NO_RANK)
         if untouched:
             query = query.where(~HAS_LABELS)
         return self._fetch(query.order_by(rows.c.rank.desc()).limit(limit))
@@ -168,12 +179,12 @@ class PoolWriter(PoolRows):
             for number, (name, row, words) in zip(self.take_numbers(len(new)), new, strict=True)
         ]
         self._connection.execute(rows.insert().values(task=self._task), values)
-        self.set_pool(size=pools.c.size + len(new))
+        ranks = [row.rank for _, row, _ in new if row.rank != NO_RANK]
+        self.set_pool(size=pools.c.size + len(ranks))
         last = select(draws.c.reach).filter_by(task=self._task, row_set=self.pool.row_set)
         reach = self._connection.scalar(last.order_by(draws.c.number.desc()).limit(1))
-        lowest = min(row.rank for _, row, _ in new)
-        if reach is not None and lowest <= reach:
-            self.add_draw([], lowest - 1, "")
+        if ranks and reach is not None and min(ranks) <= reach:
+            self.add_draw([], min(ranks) - 1, "")
 
     def add_draw(self, numbers: Sequence[int], reach: int, labeller: str) -> None:
         (number,) = self.take_numbers(1)

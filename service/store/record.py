@@ -23,11 +23,12 @@ HAS_LABELS = exists().where(labels.c.task == rows.c.task, labels.c.row == rows.c
 def select_rows(task: str, *, with_text: bool = True) -> Query:
     """The query whose results `fetch_rows` takes."""
     always = rows.c["id", "normalised_hash", "fingerprint", "number", "row_set", "origin", "rank"]
-    text = rows.c["fields", "cells"] if with_text else (null(), null())
+    text = rows.c["fields", "cells", "cell_types"] if with_text else (null(), null(), null())
     return select(*always, *text).where(rows.c.task == task)
 
 
 def fetch_rows(connection: Connection, task: TaskState, query: Query) -> list[Row]:
+    found = connection.execute(query)
     return [
         Row(
             name or "",
@@ -38,11 +39,9 @@ def fetch_rows(connection: Connection, task: TaskState, query: Query) -> list[Ro
             row_set,
             origin or number,
             rank,
-            cells,
+            *cells,
         )
-        for name, text_hash, kept, number, row_set, origin, rank, text, cells in connection.execute(
-            query
-        )
+        for name, text_hash, kept, number, row_set, origin, rank, text, *cells in found
     ]
 
 
@@ -114,6 +113,7 @@ def row_values(row: Row) -> dict[str, Any]:
         "normalised_hash": row.normalised_hash,
         "fields": row.fields,
         "cells": row.cells,
+        "cell_types": row.cell_types,
     }
 
 

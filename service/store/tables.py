@@ -78,6 +78,7 @@ rows = _of_task(
     Column("cells", Json),
     Column("words", Text),  # for searching a pool: databases fold case differently
     Column("fingerprint", BigInteger),
+    Column("cell_types", Json),
     Index("rows_by_id", "task", "row_set", "id", unique=True),
     Index("rows_by_rank", "task", "row_set", "rank"),
 )
@@ -173,6 +174,7 @@ pools = _of_task(
     Column("row_set", Integer, nullable=False),
     Column("fields", Json, nullable=False),  # the names of those that its rows have
     Column("columns", Json, nullable=False),  # the user's own, in order
+    Column("titles", Json, nullable=False, server_default="{}"),  # by column, if it is a repeat
     # These wait for the next fit. They were last changed at `settings_number`.
     Column("settings", Json, nullable=False),
     Column("demonstrations", Integer),  # a row set

@@ -19,6 +19,8 @@ FORMAT = 3
 EARLIER_FORMATS = {2: "0006"}
 OPENING = b'{"linc_task_format":'
 LONGEST_LINE_BYTES = 256 * 1024 * 1024
+# What reading a damaged or edited file can raise.
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, NotFound, zlib.error)
 
 
 def export_task(context: Context, task: str, path: Path) -> None:
@@ -48,7 +50,7 @@ def import_task(context: Context, task: str, path: Path) -> None:
             with upgraded(path.parent, revision, earlier) as engine:
                 _write(read_task(engine, "task"), path)
         check_records(records())
-    except (ValueError, LookupError, TypeError, AttributeError, NotFound, zlib.error) as error:
+    except DAMAGE as error:
         raise _unusable("It is damaged, or has been edited.") from error
     write_task(context.engine, task, ((table, row.model_dump()) for table, row in records()))
 

@@ -11,8 +11,9 @@ from linc.schemas.calibration import TaskSettings
 from linc.schemas.common import NO_CONTROL_CHARACTERS
 from linc.schemas.tasks import VersionSummary
 from service.data.naming import Naming
-from service.data.record import LAST_RANK, Action, Scope, SetKind
+from service.data.record import LAST_RANK, NO_RANK, Action, Scope, SetKind
 from service.evidence.outcomes import Outcomes
+from service.files.stored_cells import CellTypes, restored_cell
 from service.store.versions import RowUse
 from service.versions.document import Version
 from service.versions.students import unpack
@@ -51,6 +52,7 @@ class _Pool(_Record):
     row_set: Number
     fields: list[str]
     columns: list[str]
+    titles: dict[str, str] = {}
     settings: dict[str, Any]
     demonstrations: Number | None
     settings_number: Count
@@ -70,6 +72,7 @@ class _Row(_Record):
     cells: dict[str, Any] | None
     words: Annotated[str, Field(pattern=r"^[^\x00]*$")] | None
     fingerprint: Large | None
+    cell_types: CellTypes | None = None
 
 
 class _Label(_Record):
@@ -194,8 +197,13 @@ class _Checker:
         if not row.id:
             _require(row.id is None and row.fingerprint is not None and not row.fields)
             return
-        _require(bool(row.fields and row.normalised_hash))
         self.row_ids.append(hash((row.row_set, row.id)))
+        if row.cells and row.cell_types:
+            for column in row.cell_types:
+                restored_cell(row.cells, row.cell_types, column)
+        if row.rank == NO_RANK and not row.fields:
+            return
+        _require(bool(row.fields and row.normalised_hash))
         if self.pool and row.row_set == self.pool.row_set:
             _require(set(row.fields or ()) == set(self.pool.fields))
             self.pool_size += 1

@@ -39,7 +39,18 @@ def messages(tickets, count):
 @pytest.fixture(scope="module", autouse=True)
 def made(api):
     nothing = [{"text": text, "label": []} for text in ("Hello.", "Thanks!", "Good morning")]
-    return calibrate(api, "several", messages(TICKETS[:80], 120) + nothing)
+    return calibrate(api, "several", messages(TICKETS[:80], 120) + nothing, multi_label=True)
+
+
+def test_a_row_with_no_label_needs_multi_label(api):
+    rows = [*TICKETS[:8], {"text": "Not looked at yet.", "label": []}]
+    for route, body in (
+        ("/calibrate", {"task": "gap", "examples": rows}),
+        ("/calibrate", {"task": "gap", "examples": rows[:8], "demonstrations": rows}),
+        ("/tasks/gap/pool", {"inputs": ["Hello."], "demonstrations": rows}),
+    ):
+        detail = refused(api.post(route, json=body), 422, "one_label_needed")
+        assert "[8] has no label" in detail
 
 
 def test_each_label_has_its_own_probability_from_one_pass(api, made):

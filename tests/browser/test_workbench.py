@@ -93,6 +93,37 @@ def test_the_page_asks_about_the_sheet_the_header_and_bad_rows(visitor, api):
     assert len(stored(api, "mail")) == 20
 
 
+def test_a_partly_labelled_file_goes_to_the_pool_and_is_not_scored(visitor, api):
+    def partly_labelled(start, labels):
+        rows = [list(row.values()) for row in clear_rows(12, labels, start)]
+        return as_csv([["Body", "Topic"], *rows, *([f"gap {start + n}", "[]"] for n in range(8))])
+
+    visitor.open()
+    visitor.choose_file("part.csv", partly_labelled(0, labels=(0, "delivery")))
+    visitor.sees("8 rows without a label")
+    visitor.text("Rename the labels").click()
+    visitor.field("Name for 0").fill("billing")
+    visitor.press("Create the task")
+    visitor.sees("12 labels kept as answers")
+    assert ok(api.get("/tasks/part/progress"))["by_label"] == {"billing": 6, "delivery": 6}
+    visitor.press("Make a version")
+    visitor.sees("About version 1")
+
+    visitor.follow("Add rows")
+    visitor.choose_file("more.csv", partly_labelled(100, labels=("billing", "delivery")))
+    visitor.sees("8 rows without a label")
+    visitor.sees_no("They were picked at random")
+    visitor.field("What to do with the labelled rows").select_option("evaluate")
+    visitor.press("Add the rows")
+    visitor.sees("A test needs a label on every row")
+    visitor.field("What to do with the labelled rows").select_option("examples")
+    visitor.press("Add the rows")
+    visitor.sees("About version 2")
+    rows = stored(api, "part").values()
+    assert len(rows) == 24
+    assert not any(row["representative"] for row in rows if int(row["text"].split()[-1]) >= 100)
+
+
 def test_from_an_unlabelled_file_to_a_download(visitor, api):
     truth = {row["text"]: row["label"] for row in clear_rows(60)}
     page, shown = visitor.page, visitor.page.get_by_role("group", name="Text")
@@ -345,10 +376,6 @@ def test_users_text_stays_text(visitor, api):
     expect(page.get_by_role("cell", name=MARKUP).first).to_be_visible()
     visitor.sees("1 row without a label")
     visitor.press("Create the task")
-    expect(page.get_by_role("cell", name=MARKUP).first).to_be_visible()
-    report = visitor.download("Download the report")[1].decode()
-
-    visitor.follow("Label")
     visitor.text("Find a row").click()
     visitor.field("Words").fill(HEBREW)
     visitor.press("Search")
@@ -357,9 +384,12 @@ def test_users_text_stays_text(visitor, api):
         "direction", "rtl"
     )
     visitor.press(MARKUP)
-    labelled = {"status": "labelled"}
-    (row,) = wait_until(lambda: ok(api.get("/tasks/b-odd/pool", params=labelled))["items"])
-    assert row["label"] == MARKUP
+    wait_until(lambda: ok(api.get("/tasks/b-odd/pool"))["items"][-1]["label"] == MARKUP)
+    assert page.locator("main img, main b").count() == 0
+
+    visitor.press("Make a version")
+    expect(page.get_by_role("cell", name=MARKUP).first).to_be_visible()
+    report = visitor.download("Download the report")[1].decode()
     assert page.locator("main img, main b").count() == 0
     refusal = "try { document.body.innerHTML = 'x' } catch (error) { error.name }"
     assert page.evaluate(refusal) == "TypeError"

@@ -212,21 +212,21 @@ def test_a_labelling_tools_label_is_read(tmp_path, label, options):
         ("text,label\na,x | y\nb,\nc,y\n", {"separator": "|"}),
         ('text,label\na,"[x, y]"\nb,[]\nc,[y]\n', {}),
         ('text,label\na,"{x,""y""}"\nb,{}\nc,{y}\n', {}),
-        ("text,Labels,Labels\na,x,y\nb,,\nc,,y\n", {"multi_label": True}),
-        ("text,label,label.1\na,x,y\nb,,\nc,y,\n", {"multi_label": True}),
+        ("text,Labels,Labels\na,x,y\nb,,\nc,,y\n", {}),
+        ("text,label,label.1\na,x,y\nb,,\nc,y,\n", {}),
         (
             'text,label\na,"[1,1,0]"\nb,[0 0 0]\nc,"[false, true, false]"\n',
             {"declared": ["x", "y", "z"], "declared_in_order": True},
         ),
         ("text,x,y\na,1,1.0\nb,0,\nc,no,TRUE\n", {}),
         ("text,x,y,note\na,x,x,hm\nb,,,\nc,,x,\n", {"columns": ["x", "y"]}),
-        ("text,label,labels\na,x,['x' 'y']\nb,x,\nc,y,y\n", {"multi_label": True}),
+        ("text,label,labels\na,x,['x' 'y']\nb,x,\nc,y,y\n", {}),
     ],
 )
 def test_several_labels_a_row_read_alike(tmp_path, content, options):
     (path := tmp_path / "rows.csv").write_text(content)
-    labels = [row["label"] for row in read(path, **options)]
-    assert labels in ([["x", "y"], [], "y"], [["x", "y"], [], ["y"]])
+    labels = [row["label"] for row in read(path, **options | {"multi_label": True})]
+    assert labels == [["x", "y"], [], "y"]
 
 
 def test_a_label_in_brackets_stays_a_label(tmp_path):
@@ -239,12 +239,33 @@ def test_a_label_in_brackets_stays_a_label(tmp_path):
 def test_rows_that_nobody_labelled_do_not_pass_in_silence(tmp_path):
     path = tmp_path / "rows.jsonl"
     path.write_text('{"text": "a", "label": ["x"]}\n{"text": "b", "label": []}\n')
-    assert "line 2" in examples_in(path).warnings[0]
-    with pytest.raises(InvalidInput, match="one label a row, not none: line 2"):
+    with pytest.raises(InvalidInput, match=r"line 2.*--multi-label"):
+        read(path)
+    with pytest.raises(InvalidInput, match="'label' is empty: line 2"):
         read(path, multi_label=False)
     path.write_text('{"text": "a", "label": ["x"]}\n{"text": "b", "label": null}\n')
     with pytest.raises(InvalidInput, match="'label' is empty: line 2"):
         read(path, multi_label=True)
+
+
+def test_only_zeros_say_by_themselves_that_no_label_applies(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("text,x,y\na,1,0\nb,0,0\n")
+    assert [row["label"] for row in read(path)] == ["x", []]
+    path.write_text("text,x,y\na,1,0\nb,,\n")
+    with pytest.raises(InvalidInput, match=r"line 3.*--multi-label"):
+        read(path)
+
+
+def test_the_labelled_part_of_a_file_is_not_taken_for_a_sample(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("text,label\n" + "a,x\n" * 38 + "b,\n" * 2)
+    assert len(read(path, skip_bad_rows=True)) == 38
+    path.write_text("text,label\n" + "a,x\n" * 37 + "b,\n" * 3)
+    with pytest.raises(InvalidInput, match=r"not a random sample.*linc pool"):
+        read(path, skip_bad_rows=True)
+    found = read_examples(
+        Source(path), ["text"], LabelOptions(), skip_bad_rows=True, as_sample=False
+    )
+    assert len(found.rows) == 37
 
 
 def test_every_unusable_row_is_named_by_line(tmp_path):

@@ -31,7 +31,8 @@ def test_a_file_keeps_its_columns_and_can_be_searched(api):
     assert row["columns"] == {"Ref": "1", "Body": "Späte; LIEFERUNG", "Stars": "2"}
     assert [each["fields"] for each in found("%")] == [{"text": "50% off"}]
     ok(api.post("/tasks/sheet/answers", json={"answers": [{"id": row["id"], "label": "late"}]}))
-    first, formula, _ = table(api, "sheet")
+    first, textless, formula, _ = table(api, "sheet")
+    assert (textless["Ref"], textless["Body"], textless["label"]) == ("2", "", "")
     assert first == row["columns"] | {"label": "late", "labelled_by": "person"}
     assert (formula["Body"], formula["label"]) == ("'=1+1", "")
     assert ok(api.post("/tasks/sheet/queue"))["labels"] == ["late", "other"]

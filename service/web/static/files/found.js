@@ -38,7 +38,8 @@ export function foundLabels(found, mayRename) {
     found.unlabelled > 0 && notice(
       "plain",
       `${count(found.unlabelled, "row")} without a label. `,
-      "The whole file goes into the pool, so that you can get it back with the gaps filled.",
+      "The whole file goes into the pool, with its labels as your answers. They teach the task, ",
+      "and its figures come from the random rows that you label next.",
     ),
     counts.size > found.examples.length / 2 &&
       notice("unsure", "Most labels occur only once or twice. Is this the right column?"),
@@ -64,7 +65,10 @@ export function foundLabels(found, mayRename) {
       ...row,
       label: Array.isArray(row.label) ? [...new Set(row.label.map(renamed))] : renamed(row.label),
     }));
-    return { examples, unlabelled: found.unlabelled, settings: {} };
+    const renamings = [...inputs.keys()].filter((name) => renamed(name) !== name)
+      .map((name) => `${name}\t${renamed(name)}`);
+    const multiLabel = examples.some(({ label }) => Array.isArray(label) && label.length !== 1);
+    return { examples, renamings, multiLabel };
   }
   return { node, chosen };
 }

@@ -40,7 +40,7 @@ function typedLabels() {
   return { node, settings };
 }
 
-/** `version` is the one in use, where the task has one. */
+/** `version` is the one in use: `{}` for a task that has none, and null for a new task. */
 export function labelSource(source, text, version = null, onchange = () => {}) {
   const columns = namedColumns(source.preview), names = columns.map((column) => column.name);
   const options = [[NONE, "None: the rows have no labels yet"], ...names];
@@ -52,12 +52,12 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
   const none = checkbox({ onchange: read });
   const noneChoice = choice(
     none,
-    "An empty cell means that no label applies",
+    "An empty cell or list means that no label applies",
     "Otherwise the row counts as not labelled yet.",
   );
   const typed = typedLabels(), answer = latestAnswer(source.signal);
   const isLabelled = () => column.value !== NONE;
-  let reading;
+  let reading, hasGaps = false;
 
   async function examples(signal) {
     const chosen = column.value === ONE_EACH ? marked.chosen() : [column.value];
@@ -67,42 +67,64 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
     if (chosen.some((name) => text.used().includes(name))) {
       throw new Mistake("One column cannot be both the text and the label.");
     }
-    const separated = !separatorField.hidden && separator.value;
+    const meansNone = !noneChoice.hidden && none.checked;
+    const labelQuery = {
+      label_column: chosen,
+      label_separator: separatorField.hidden ? null : separator.value,
+    };
     const query = {
       ...source.query,
       ...text.query(),
       field: text.fields(),
-      label_column: chosen,
-      label_separator: separated || null,
-      multi_label: version?.multi_label,
-      skip_unlabelled: noneChoice.hidden || !none.checked,
+      ...labelQuery,
+      multi_label: meansNone || version?.multi_label,
+      skip_unlabelled: !meansNone,
       skip_bad_rows: true,
     };
     const found = await upload("files/examples", source.file, { query, signal });
     if (!found.examples.length) throw new Mistake("That column is empty. Choose another, or None.");
-    return foundLabels(found, !version);
+    hasGaps = found.unlabelled > 0;
+    showNoneChoice();
+    onchange();
+    return { ...foundLabels(found, !version), found, labelQuery };
+  }
+
+  /** A task with only a pool, or with one label a row, takes an empty cell for a gap. */
+  function showNoneChoice() {
+    const mayBeNone = !version || version.multi_label;
+    noneChoice.hidden = !isLabelled() || !mayBeNone || !(hasGaps || none.checked);
   }
 
   function read() {
     typed.node.hidden = isLabelled() || Boolean(version);
     marked.node.hidden = column.value !== ONE_EACH;
     separatorField.hidden = !isLabelled() || !marked.node.hidden || version?.multi_label === false;
-    noneChoice.hidden = separatorField.hidden || !(separator.value || version?.multi_label);
+    showNoneChoice();
     if (!isLabelled()) return answer.clear();
     answer.show("Reading the labels…", async (signal) => (await (reading = examples(signal))).node);
   }
 
-  /** `{ examples, unlabelled, settings }`, with no examples for a file without labels. */
+  /** The file's `examples` with `settings` for calibrating, and the `poolQuery` for a pool. */
   async function chosen() {
-    if (!isLabelled()) return { settings: typed.settings() };
-    const found = await reading.catch(() => {
+    if (!isLabelled()) {
+      return { poolQuery: { ...(version ? {} : typed.settings()), read_labels: false } };
+    }
+    const { found, labelQuery, chosen } = await reading.catch(() => {
       throw new Mistake("The labels could not be read. See above.");
     });
-    return found.chosen();
+    const { examples, renamings, multiLabel } = chosen();
+    const settings = multiLabel ? { multi_label: true } : {};
+    return {
+      examples,
+      settings,
+      unlabelled: found.unlabelled,
+      partlyLabelled: found.partly_labelled,
+      poolQuery: { ...labelQuery, ...settings, rename_label: renamings },
+    };
   }
 
   read();
   const picks = h("div.columns", field("Label column", column), separatorField);
   const node = h("div.stack", picks, noneChoice, marked.node, typed.node, answer.node);
-  return { node, read, chosen, isLabelled };
+  return { node, read, chosen, isLabelled, hasGaps: () => hasGaps };
 }

@@ -8,6 +8,7 @@ import { addToPool } from "../files/pool.js";
 import { form } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { checkbox, choice, field, select } from "../ui/fields.js";
+import { Mistake } from "../ui/notices.js";
 import { card } from "../ui/parts.js";
 
 const USES = [
@@ -24,24 +25,30 @@ function addForm(source, fields, { task: { task }, active, query }) {
     "Only random rows count towards the figures and the promise.",
   );
   const ofLabelled = h("div.stack", field("What to do with the labelled rows", use), randomChoice);
-  const text = textColumns(source, fields, () => labels?.read());
-  const labels = active && labelSource(source, text, active, showChoices);
+  const text = textColumns(source, fields, () => labels.read());
+  const labels = labelSource(source, text, active ?? {}, showChoices);
   function showChoices() {
-    ofLabelled.hidden = !labels?.isLabelled();
-    randomChoice.hidden = use.value !== "examples";
+    ofLabelled.hidden = !active || !labels.isLabelled();
+    randomChoice.hidden = use.value !== "examples" || labels.hasGaps();
   }
   showChoices();
   async function add(onProgress) {
-    const { examples, unlabelled } = labels ? await labels.chosen() : {};
-    if (!examples || (unlabelled && use.value === "examples")) {
-      await addToPool(task, source, text.query(), onProgress);
+    const { examples, unlabelled, partlyLabelled, poolQuery } = await labels.chosen();
+    const isTest = active && examples && use.value === "evaluate";
+    if (isTest && partlyLabelled) {
+      throw new Mistake(
+        "A test needs a label on every row. The rows that somebody chose to label are no fair test.",
+      );
     }
+    const goesToPool = !active || !examples || (unlabelled && !isTest);
+    if (goesToPool) await addToPool(task, source, { ...text.query(), ...poolQuery }, onProgress);
     source.signal.throwIfAborted();
-    if (!examples) return go(taskAddress(task, "label"));
-    const options = use.value === "examples" && { representative: random.checked };
+    if (!active || !examples) return go(taskAddress(task, "label"));
+    if (goesToPool) return go(jobAddress(await startJob(path`tasks/${task}/fit`, {})));
+    const options = !isTest && { representative: random.checked };
     go(jobAddress(await startJob(path`tasks/${task}/${use.value}`, { examples, ...options })));
   }
-  return form([text.node, labels?.node, ofLabelled], "Add the rows", add);
+  return form([text.node, labels.node, ofLabelled], "Add the rows", add);
 }
 
 export async function addScreen(visit) {

@@ -31,8 +31,9 @@ function whichRows(task, query, labels) {
 
 function uploadNotices(added) {
   const repeats = added.duplicates ? ` ${count(added.duplicates, "repeated row")} left out.` : "";
+  const labels = added.labelled ? ` ${count(added.labelled, "label")} kept as answers.` : "";
   return [
-    notice("good", `${count(added.added, "row")} added to the pool.${repeats}`),
+    notice("good", `${count(added.added, "row")} added to the pool.${repeats}${labels}`),
     warnings(added.warnings),
   ];
 }

@@ -46,13 +46,15 @@ function taskForm(source, { access }) {
   const text = textColumns(source, null, () => labels.read());
   const labels = labelSource(source, text);
   async function create(onProgress) {
-    const task = await name.freeName(), { examples, unlabelled, settings } = await labels.chosen();
-    const template = text.template();
+    const task = await name.freeName(), template = text.template();
+    const { examples, unlabelled, settings, poolQuery } = await labels.chosen();
+    // Somebody chose which rows of a partly labelled file to label, so they are no random sample.
     if (!examples || unlabelled) {
-      await addToPool(task, source, { ...text.query(), template, ...settings }, onProgress);
+      await addToPool(task, source, { ...text.query(), template, ...poolQuery }, onProgress);
+      source.signal.throwIfAborted();
+      return go(taskAddress(task, "label"));
     }
     source.signal.throwIfAborted();
-    if (!examples) return go(taskAddress(task, "label"));
     go(jobAddress(await startJob("calibrate", { task, examples, template, ...settings })));
   }
   return form([h("div.columns", text.node, name.node), labels.node], "Create the task", create);
