@@ -25,6 +25,7 @@ def labelled_pool(
 ) -> Output:
     """With a batch's `results`, or else with the pool's answers."""
     pool = view.pool
+    answered: Answered
     if results is None:
         answered = ((row, _answer_to(view, row)) for row in _paged(context, view, PoolRows.page))
     else:
