@@ -20,7 +20,7 @@ from service.files.table import Record, Table, columns_for
 
 EXAMPLE_BY_INDEX = re.compile(r"\bexamples\[(\d+)\]")
 MAX_CHARACTERS = 100_000_000  # of all the examples, which are held in memory
-PLACES_NAMED = 1_000
+PLACES_NAMED, GAPS_NAMED = 1_000, 20
 SKIP_OPTION = "--skip-bad-rows (`?skip_bad_rows=true` over HTTP)"
 # With more gaps than this, somebody chose which rows to label, and they are no random sample.
 MOST_GAPS_IN_A_SAMPLE = 0.05
@@ -67,7 +67,7 @@ def read_examples(
     text_columns = list(column_of.values())
     table, label_columns = _open(source, text_columns, options)
     were_guessed = not options.columns
-    options = replace(options, columns=label_columns, empty_means_none=not skip_unlabelled)
+    options = replace(options, columns=label_columns, empty_cell_means_none=not skip_unlabelled)
     reader = LabelReader(table, options, text_columns)
     found = Examples(warnings=list(table.warnings))
     if len(label_columns) > 1 and were_guessed:
@@ -132,7 +132,9 @@ def _partly_labelled(file_name: str, places: list[str], advice: str) -> InvalidI
         "sample, and figures from them would not hold. Label those rows, or give the file to "
         "`linc pool`, which keeps the labels as answers."
     )
-    return InvalidInput("missing_field", f"{detail}{advice} They are: {_listed(places)}.")
+    return InvalidInput(
+        "missing_field", f"{detail}{advice} They are: {_listed(places, GAPS_NAMED)}."
+    )
 
 
 def _gaps_in_export(found: Examples, as_sample: bool) -> str:
@@ -241,9 +243,9 @@ def _leave_out(
     found.warnings.append(f"{rows} cannot be used. {causes}")
 
 
-def _listed(places: list[str]) -> str:
-    more = len(places) - PLACES_NAMED
-    return ", ".join(places[:PLACES_NAMED]) + (f" and {more} more" if more > 0 else "")
+def _listed(places: list[str], most: int = PLACES_NAMED) -> str:
+    more = len(places) - most
+    return ", ".join(places[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def _given_by_a_model(found: Examples) -> list[str]:

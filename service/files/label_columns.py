@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from linc.columns import KINDS, POOL_PREFIX, PREDICTED_PREFIX, without_prefix
-from linc.schemas.common import MAX_EXAMPLES
+from linc.schemas.common import MAX_EXAMPLES, MAX_LABELS
 from service.files.cells import is_empty
 from service.files.labels import mark
 from service.files.table import Table, plain_title
@@ -127,6 +127,8 @@ def marked_columns(table: Table, text_columns: Sequence[str]) -> list[str]:
     """Return all the other columns, if each holds marks. Else one of them may be the label."""
     known = {"", "id", "labelledby", *map(plain_title, text_columns)}
     others = [index for index, title in enumerate(table.header) if plain_title(title) not in known]
-    if len(others) > 1 and hold_marks(table, others):
-        return [table.header[index] for index in others]
+    titles = [table.header[index] for index in others]
+    are_names = 1 < len(titles) <= MAX_LABELS and len(set(titles)) == len(titles)
+    if are_names and hold_marks(table, others):
+        return titles
     return []

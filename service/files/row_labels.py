@@ -36,7 +36,9 @@ class LabelOptions:
     declared: Sequence[str] = ()
     declared_in_order: bool = False  # the user gave them, so a list of 0 and 1 can follow them
     multi_label: bool | None = None  # the task's setting, where it has one
-    empty_means_none: bool = True  # with `multi_label`. Otherwise the row is not labelled yet
+    # With `multi_label`, whether these say that no label applies, or that the row is not labelled.
+    empty_cell_means_none: bool = True
+    empty_list_means_none: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,8 +136,9 @@ class LabelReader:
         if not self._options.multi_label:
             return False
         if self._cells(record):
-            return True
-        if self.is_gap_in_export(record) or not self._options.empty_means_none:
+            has_author = self._author_index is not None and not self.is_gap_in_export(record)
+            return has_author or self._options.empty_list_means_none
+        if self.is_gap_in_export(record) or not self._options.empty_cell_means_none:
             return False
         # JSON has `[]` to say so, and a sheet has only its empty cells.
         is_null = all(cell is None or isinstance(cell, Absent) for cell in cells)

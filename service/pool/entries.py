@@ -63,11 +63,12 @@ class Survey:
 
 def survey_of(sent: SentRows, names: list[str], most: int) -> Survey:
     """A first pass, so that a file which fails near its end leaves nothing behind."""
-    survey, keys = Survey(), array("q")
+    survey, keys = Survey(columns=dict.fromkeys(sent.titles)), array("q")
     for count, entry in enumerate(sent.entries(), start=1):
         if count > most:
             raise TooLarge("too_many_rows", f"An upload holds at most {most} rows. Split it.")
-        survey.columns |= dict.fromkeys(_cells(entry, names))
+        if entry.cells is None:
+            survey.columns |= dict.fromkeys(_cells(entry, names))
         try:
             fields = _fields(entry, names)
         except InvalidInput as error:
@@ -114,6 +115,7 @@ def new_rows(sent: SentRows, names: list[str], seed: int, survey: Survey) -> Ite
     for entry in sent.entries():
         cells, given = _cells(entry, names), given_id(entry.values)
         values, types = stored_cells(cells)
+        words = searchable("\n".join(map(as_text, cells.values())))
         try:
             fields = _fields(entry, names)
         except InvalidInput:
@@ -121,7 +123,7 @@ def new_rows(sent: SentRows, names: list[str], seed: int, survey: Survey) -> Ite
             name = _numbered(longer_id("no-text", textless_hash(identity)), "", repeated_ids)
             text_hash = textless_hash(given or name)
             row = Row(name, {}, text_hash, rank=NO_RANK, cells=values, cell_types=types or None)
-            yield NewRow(entry.place, row, "")
+            yield NewRow(entry.place, row, words)
             continue
 
         text_hash = normalised_hash(fields)
@@ -133,7 +135,7 @@ def new_rows(sent: SentRows, names: list[str], seed: int, survey: Survey) -> Ite
         rank = int(hashlib.sha256(f"{seed} {identity} {text_hash}".encode()).hexdigest()[:15], 16)
         own = None if values == fields else values
         row = Row(name, fields, text_hash, rank=rank, cells=own, cell_types=types or None)
-        yield NewRow(entry.place, row, searchable("\n".join(map(as_text, cells.values()))))
+        yield NewRow(entry.place, row, words)
 
 
 def _numbered(name: str, text_hash: str, seen: Counter[int]) -> str:

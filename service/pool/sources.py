@@ -15,6 +15,8 @@ from service.files.source import Source
 from service.files.table import Record, Table, columns_for
 
 NO_LABELS = RowLabels(None)
+# A row of a wider table is stored without the cells that it lacks, which may be nearly all.
+MOST_COLUMNS_PADDED = 100
 
 
 @dataclass(slots=True)
@@ -29,7 +31,7 @@ class Entry:
 @dataclass(frozen=True)
 class SentRows:
     entries: Callable[[], Iterable[Entry]]  # each call goes through the rows afresh
-    titles: dict[str, str] = field(default_factory=dict)  # by column, where a title is repeated
+    titles: dict[str, str] = field(default_factory=dict)  # a file's, by column. They may repeat
     our_columns: Collection[str] = ()  # that one of our own exports added
     # The columns that say nothing of which row this is, once its text is known.
     unidentifying: Collection[str] = ()
@@ -89,7 +91,7 @@ def file_rows(file: Source, labels: FileLabels, fields: list[str], task: LabelOp
     named = labels.columns or _usual_label_column(table, texts, task.multi_label)
     reader = None
     if named and labels.are_read:
-        options = replace(task, columns=named, separator=labels.separator, empty_means_none=False)
+        options = replace(task, columns=named, separator=labels.separator)
         reader = LabelReader(table, options, texts)
     is_ours = reader is not None and label_columns.has_our_predictions(table, reader.indexes)
 
@@ -106,6 +108,8 @@ def file_rows(file: Source, labels: FileLabels, fields: list[str], task: LabelOp
             if "id" in values:
                 values["id"] = tidy_id(values["id"])
             cells = dict(zip(columns, record.cells, strict=True))
+            if len(columns) > MOST_COLUMNS_PADDED and not table.has_lists:
+                cells = {column: cell for column, cell in cells.items() if cell is not None}
             yield Entry(record.place, values, cells, record.problem, labels_of(record))
 
     ours = label_columns.our_columns(table)
@@ -121,9 +125,7 @@ def file_rows(file: Source, labels: FileLabels, fields: list[str], task: LabelOp
         warnings.append(Notice(code="predictions_not_read", detail=detail))
     return SentRows(
         entries,
-        titles={
-            key: title for key, title in zip(columns, table.header, strict=True) if key != title
-        },
+        titles=dict(zip(columns, table.header, strict=True)),
         our_columns={columns[index] for index in ours},
         unidentifying={columns[index] for index in unidentifying},
         warnings=warnings,

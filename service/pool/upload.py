@@ -34,8 +34,8 @@ from service.pool.labelling import (
 )
 from service.pool.sources import RowSource, SentRows
 from service.pool.view import LabelScheme, label_scheme, read_view
-from service.prompts.labels import resolve_labels
-from service.reading.rows import check_labels, check_no_label_is_meant
+from service.prompts.labels import listed, resolve_labels
+from service.reading.rows import as_labels, check_labels, check_no_label_is_meant
 from service.store.pool import Pool, PoolWriter
 
 # Each part is a transaction, so that answers and heartbeats get their turn.
@@ -52,11 +52,40 @@ class Upload:
 
 
 @dataclass
-class Counts:
+class _Storing:
+    """Stores a checked upload a part at a time, and counts what became of its rows."""
+
+    upload: Upload
+    scheme: LabelScheme
+    sent: SentRows
+    survey: Survey
+    answers: dict[str, Answer]  # by their place in the upload
+    known: KnownLabels | None  # None for a new pool
     added: int = 0
     renamed: int = 0
     labelled: int = 0
     outdated: int = 0  # labels that the pool has had, and that have been changed or undone since
+
+    def store(self, writer: PoolWriter, part: Sequence[NewRow]) -> None:
+        ids, new = _store_new(writer, part, by_rank=self.known is not None)
+        if new:  # only then, so that the pool's own download adds no column when it is sent back
+            columns = list(dict.fromkeys([*writer.pool.columns, *self.survey.columns]))
+            writer.set_pool(columns=columns, titles=self.sent.titles | writer.pool.titles)
+        with_text = [each for each in new if each.row.rank != NO_RANK]
+        self.added += len(with_text)
+        self.renamed += sum(ids[each.place] != each.row.id for each in with_text)
+
+        answers = [
+            self.answers[place].model_copy(update={"id": name})
+            for place, name in ids.items()
+            if place in self.answers
+        ]
+        if self.known:
+            new_ids = {ids[each.place] for each in new}
+            answers, outdated = self.known.only_news(writer, answers, new_ids)
+            self.outdated += outdated
+        if answers:
+            self.labelled += len(append_answers(writer, self.scheme, answers, self.upload.labeller))
 
 
 async def add_rows(context: Context, upload: Upload) -> PoolAdded:
@@ -72,8 +101,7 @@ def _add_rows(context: Context, upload: Upload) -> PoolAdded:
     with suppress(NotFound):
         state = context.tasks.state(task)
         pool = context.pools.find(state)
-    changes = request.model_dump(include=request.model_fields_set & set(TaskSettings.model_fields))
-    scheme = _changed(label_scheme(context, state, pool), changes)
+    scheme = _with_settings(label_scheme(context, state, pool), request)
     settings = scheme.settings
     if pool:
         check_pool_fields(pool, settings)
@@ -81,56 +109,57 @@ def _add_rows(context: Context, upload: Upload) -> PoolAdded:
 
     before = read_view(context, task) if pool else None
     labels = scheme.labels(before.labelled if before else ())
-    if request.labels:
-        reading = LabelOptions(declared=declared_labels(settings), declared_in_order=True)
-    else:
-        reading = LabelOptions(declared=labels)
-    sent = upload.source(names, replace(reading, multi_label=scheme.multi_label or None))
+    sent = upload.source(names, _label_options(request, scheme, labels))
     survey = survey_of(sent, names, context.settings.max_batch_rows)
     _check_survey(context, survey, pool)
+    is_undecided = not pool and scheme.version_labels is None and settings.multi_label is None
+    if is_undecided and any(len(as_labels(each.label or [])) != 1 for each in survey.answers):
+        # A task's first rows settle this, as they do for `/calibrate`.
+        request = request.model_copy(update={"multi_label": True})
+        scheme = _with_settings(scheme, request)
     answers, warnings = _checked_answers(survey, scheme, labels)
 
     with context.pools.writing(task, deletions, names) as writer:
-        if changes or demonstrations is not None:
+        if _changes(request) or demonstrations is not None:
             _keep_settings(writer, scheme, request, demonstrations)
-    counts = Counts()
-    known = KnownLabels(before) if before and answers else None
+    known = KnownLabels(before) if before else None
+    storing = _Storing(upload, scheme, sent, survey, answers, known)
     for part in _parts(new_rows(sent, names, settings.seed, survey)):
         with context.pools.writing(task, deletions) as writer:
-            ids, new = _store_new(writer, part, by_rank=pool is not None)
-            if new:  # so that the pool's own download, sent back, adds no column
-                _keep_columns(writer, survey, sent)
-            given = [
-                answers[place].model_copy(update={"id": name})
-                for place, name in ids.items()
-                if place in answers
-            ]
-            if known:
-                new_ids = {ids[each.place] for each in new}
-                given, outdated = known.only_news(writer, given, new_ids)
-                counts.outdated += outdated
-            if given:
-                counts.labelled += len(append_answers(writer, scheme, given, upload.labeller))
-        with_text = [each for each in new if each.row.rank != NO_RANK]
-        counts.added += len(with_text)
-        counts.renamed += sum(ids[each.place] != each.row.id for each in with_text)
+            storing.store(writer, part)
     with context.pools.writing(task, deletions) as writer:
-        if counts.labelled:
+        if storing.labelled:
             draw_the_rest_if_answered(writer, scheme)
     return PoolAdded(
-        added=counts.added,
-        duplicates=survey.usable - counts.added,
+        added=storing.added,
+        duplicates=survey.usable - storing.added,
         total=writer.pool.size,
         unusable=survey.unusable.count,
-        labelled=counts.labelled,
-        warnings=[*sent.warnings, *warnings, *_warnings(survey, counts)],
+        labelled=storing.labelled,
+        warnings=[*sent.warnings, *warnings, *_warnings(survey, storing)],
     )
 
 
-def _changed(scheme: LabelScheme, changes: dict[str, Any]) -> LabelScheme:
-    settings = TaskSettings(**scheme.settings.model_dump() | changes)
+def _changes(request: PoolRequest) -> dict[str, Any]:
+    given = request.model_fields_set & set(TaskSettings.model_fields)
+    return request.model_dump(mode="json", include=given)
+
+
+def _with_settings(scheme: LabelScheme, request: PoolRequest) -> LabelScheme:
+    settings = TaskSettings(**scheme.settings.model_dump() | _changes(request))
     multi_label = scheme.multi_label if settings.multi_label is None else settings.multi_label
     return replace(scheme, settings=settings, multi_label=multi_label)
+
+
+def _label_options(request: PoolRequest, scheme: LabelScheme, labels: list[str]) -> LabelOptions:
+    """A pool's rows are mostly unlabelled, so only the upload itself can give `[]` a meaning."""
+    return LabelOptions(
+        declared=declared_labels(request) or labels,
+        declared_in_order=bool(request.labels),
+        multi_label=scheme.multi_label or None,
+        empty_cell_means_none=False,
+        empty_list_means_none=bool(request.multi_label),
+    )
 
 
 def _check_survey(context: Context, survey: Survey, pool: Pool | None) -> None:
@@ -156,6 +185,10 @@ def _checked_answers(
         checked, warnings = checked_answers(survey.answers, scheme, labels)
     except InvalidInput as error:
         raise InvalidInput(error.code, f"{error.detail} {LABELS_AS_A_COLUMN}") from error
+    brought = {name for answer in checked for name in as_labels(answer.label or [])} - {*labels}
+    if labels and brought:
+        detail = f"The rows bring labels that the task did not have: {listed(sorted(brought))}."
+        warnings.append(Notice(code="new_labels", detail=detail))
     return {answer.id: answer for answer in checked}, warnings
 
 
@@ -179,8 +212,7 @@ def _keep_settings(
 ) -> None:
     """They wait for the next fit, with any that were waiting already."""
     pool, naming = writer.pool, scheme.scope.naming
-    given = request.model_fields_set & set(TaskSettings.model_fields)
-    settings = waiting_settings(pool, scheme.scope) | request.model_dump(mode="json", include=given)
+    settings = waiting_settings(pool, scheme.scope) | _changes(request)
     demonstrations = pool.demonstrations if has_waiting_settings(pool, scheme.scope) else None
     if shown is not None:
         arrival = Arrival(iter(writer.take_numbers(len(shown) + 1)), pool.task.secret, naming)
@@ -193,13 +225,6 @@ def _keep_settings(
         demonstrations=demonstrations,
         settings_number=writer.take_numbers(1)[0],
     )
-
-
-def _keep_columns(writer: PoolWriter, survey: Survey, sent: SentRows) -> None:
-    pool = writer.pool
-    columns = list(dict.fromkeys([*pool.columns, *survey.columns]))
-    if columns != pool.columns:
-        writer.set_pool(columns=columns, titles=sent.titles | pool.titles)
 
 
 def _store_new(
@@ -238,14 +263,14 @@ def _parts(rows: Iterable[NewRow]) -> Iterator[list[NewRow]]:
     size = 0
     for row in rows:
         part.append(row)
-        size += len(row.words)
+        size += len(row.words) + sum(map(len, row.row.columns))
         if len(part) == ROWS_AT_ONCE or size >= CHARACTERS_AT_ONCE:
             yield part
             part, size = [], 0
     yield part
 
 
-def _warnings(survey: Survey, counts: Counts) -> list[Notice]:
+def _warnings(survey: Survey, storing: _Storing) -> list[Notice]:
     warnings = []
     if survey.unusable.count:
         detail = (
@@ -256,15 +281,15 @@ def _warnings(survey: Survey, counts: Counts) -> list[Notice]:
     if survey.bad_labels.count:
         detail = f"{survey.bad_labels.count} rows count as not labelled yet. {survey.bad_labels}"
         warnings.append(Notice(code="unusable_labels", detail=detail))
-    if counts.outdated:
+    if storing.outdated:
         detail = (
-            f"{counts.outdated} of these labels were given before, and have since been changed or "
+            f"{storing.outdated} of these labels were given before, and have since been changed or "
             "undone. The later answers stand."
         )
         warnings.append(Notice(code="outdated_labels", detail=detail))
-    if counts.renamed:
+    if storing.renamed:
         detail = (
-            f"{counts.renamed} rows have an id that names another text in the pool, so it knows "
+            f"{storing.renamed} rows have an id that names another text in the pool, so it knows "
             "them by a longer one. Their own `id` column is kept."
         )
         warnings.append(Notice(code="repeated_ids", detail=detail))

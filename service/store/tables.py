@@ -174,7 +174,7 @@ pools = _of_task(
     Column("row_set", Integer, nullable=False),
     Column("fields", Json, nullable=False),  # the names of those that its rows have
     Column("columns", Json, nullable=False),  # the user's own, in order
-    Column("titles", Json, nullable=False, server_default="{}"),  # by column, if it is a repeat
+    Column("titles", Json, nullable=False, server_default="{}"),  # by column. They may repeat
     # These wait for the next fit. They were last changed at `settings_number`.
     Column("settings", Json, nullable=False),
     Column("demonstrations", Integer),  # a row set

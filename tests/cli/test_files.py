@@ -162,6 +162,7 @@ def test_long_numbers_survive_a_workbook_and_damage_is_named(tmp_path):
         ("a.xlsx", "text,label", "not an Excel"),
         ("a.csv", "text,topic,urgent,open\na,x1,1,0\n", "--label-column"),
         ("a.csv", "text,x,y\na,1,0\nb,0,?\nc,1,1\n", "'y' is not 1, 0, .*: line 3"),
+        ("a.csv", "text,x,x\na,1,0\n", "--label-column"),
         ("a.json", "{}\n{}", ".jsonl"),
         ("a.json", '[{"text": "a", "label": NaN}]', "'label' is empty: item 1"),
         ("a.json", '[{"text": "a", "label": "x"}, {"text": "b', "not JSON"),

@@ -91,10 +91,11 @@ def test_a_files_labels_are_answers_that_are_scored_only_by_chance(api, pool):
             {"label_column": "Team", "rename_label": "0\tx"},
             ["x", None],
         ),
-        ("a.csv", "text,Labels,Labels\na,x,y\nb,,", {"multi_label": True}, [["x", "y"], None]),
+        ("a.csv", "text,Labels,Labels\na,x,y\nb,,", {}, [["x", "y"], None]),
         ("a.csv", "text,label\na,[]\nb,", {"multi_label": True}, [[], None]),
         ("a.csv", 'text,label\na,"[""x""]"\nb,[]', {}, ["x", None]),
         ("a.csv", 'text,label\na,x\nb,"two\nlines"', {}, ["x", None]),
+        ("a.csv", "text,label\na,x\nb,X.\nc,y", {}, ["x", "x", "y"]),
         ("a.csv", "text,label,answer\na,x,accept\nb,x,reject", {}, ["x", None]),
         ("a.csv", "text,label,confidence,entropy,error\na,x,0.9,0.1,", {}, [None]),
     ],
@@ -102,6 +103,15 @@ def test_a_files_labels_are_answers_that_are_scored_only_by_chance(api, pool):
 def test_which_labels_of_a_file_count(pool, name, content, query, labels):
     pool.add(content, name, **query)
     assert pool.labels() == labels
+
+
+@on_sqlite_only
+def test_an_empty_list_stays_a_gap_in_a_pool_of_several_labels_a_row(pool):
+    for _ in range(2):
+        pool.add('text,labels\na,"[x, y]"\nb,[]')
+        assert pool.labels() == [["x", "y"], None]
+    assert "'z'" in warning(pool.add("text,label,labelled_by\nb,[],person\nc,z,"), "new_labels")
+    assert pool.labels() == [["x", "y"], [], ["z"]]
 
 
 @on_sqlite_only
@@ -221,6 +231,15 @@ def test_a_workbook_keeps_its_titles_and_formats_and_its_sheet_is_asked_for(pool
     pool.add(file.getvalue(), "a.xlsx", sheet="Sheet")
     assert pool.rows()[0]["id"] == "00007"
     assert cells_of(pool.download(format="xlsx")) == cells_of(file.getvalue())
+
+
+@on_sqlite_only
+def test_a_wide_table_is_stored_without_the_cells_that_its_rows_lack(pool):
+    header = "text" + ",a" * 1_000
+    pool.add(f"{header}\nLate,1\n")
+    assert pool.rows()[0]["columns"] == {"text": "Late", "a": "1"}
+    lines = pool.download().decode("utf-8-sig").split()
+    assert lines == [f"{header},label,labelled_by", "Late,1" + "," * 1_001]
 
 
 def test_parquet_keeps_its_values(pool):

@@ -119,7 +119,7 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
       settings,
       unlabelled: found.unlabelled,
       partlyLabelled: found.partly_labelled,
-      poolQuery: { ...labelQuery, ...settings, rename_label: renamings },
+      poolQuery: { ...labelQuery, rename_label: renamings },
     };
   }
 
