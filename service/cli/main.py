@@ -45,6 +45,7 @@ for command in (
     examples.erase,
     manage.tasks,
     manage.compare,
+    manage.target,
     manage.rollback,
     manage.delete,
     manage.export,

@@ -54,7 +54,7 @@ def tasks(
     print_table(
         ["task", "version", "active", "method", "labels", "examples", "accuracy", "ECE"],
         [
-            [each.task, v.version, v.active, v.method, v.label_count, v.examples, v.accuracy, v.ece]
+            [each.task, v.version, v.active, v.method, v.label_count, v.examples, *_figures(v)]
             for each in found
             for v in each.versions
             if task or v.version == (each.active_version or each.versions[-1].version)
@@ -65,6 +65,25 @@ def tasks(
             say(f"{each.task} has a pool of {each.pool_rows} rows. See `linc pool {each.task}`.")
         if any(v.drifted and v.active for v in each.versions):
             warn([f"Fresh rows did worse than the accuracy shown for {each.task}."])
+
+
+def _figures(version: VersionSummary) -> list[float | None]:
+    """From very few rows they would mislead."""
+    return [None, None] if version.few_examples else [version.accuracy, version.ece]
+
+
+def target(
+    task: str,
+    precision: Annotated[float | None, typer.Argument(help="The new target, as 0.9.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set the precision that the workbench asks for."""
+    with Client() as client:
+        found = client.task(task) if precision is None else client.set_target(task, precision)
+    if as_json:
+        print_json({"task": task, "target_precision": found.target_precision})
+    else:
+        say(f"The target of {task} is a precision of {found.target_precision:.0%}.")
 
 
 def rollback(
@@ -182,12 +201,16 @@ def report(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: TASK-report.html.")
     ] = None,
+    with_text: Annotated[
+        bool, typer.Option("--with-text", help="Show rows' text: the prompt, and disputed rows.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Save a version's report: one HTML page that needs no network."""
     with Client() as client:
         number = chosen_version(client.task(task), version).version
-        page = client.request("GET", task_path(task, f"/versions/{number}/report"))
+        route = task_path(task, f"/versions/{number}/report")
+        page = client.request("GET", route, params={"with_text": with_text})
     output = output or Path(f"{task}-report.html")
     output.write_bytes(page.content)
     if as_json:

@@ -26,7 +26,12 @@ SkipBadRows = Annotated[
     bool, typer.Option("--skip-bad-rows", help="Name the rows that cannot be used, and go on.")
 ]
 VersionOption = Annotated[int | None, typer.Option(help="Default: the active version.")]
-Activate = Annotated[bool, typer.Option(help="Serve the new version.")]
+Activate = Annotated[
+    bool | None, typer.Option(help="Serve the new version. Default: unless it is clearly worse.")
+]
+OtherLabel = Annotated[
+    str | None, typer.Option(help='The label that means "none of these". It needs no example.')
+]
 TargetPrecision = Annotated[
     float | None, typer.Option(help="Accept only rows of which this share will be right, as 0.95.")
 ]

@@ -20,7 +20,10 @@ from service.cli.options import (
     Activate,
     ConfidenceLevel,
     Encoding,
+    LabelColumns,
+    LabelSeparator,
     NoHeader,
+    OtherLabel,
     PositiveLabel,
     Sheet,
     TargetPrecision,
@@ -43,11 +46,15 @@ def pool(
     file: Annotated[Path | None, typer.Argument(help=FORMATS, exists=True, dir_okay=False)] = None,
     labels: Annotated[str | None, typer.Option(help="Those to choose from, as a,b,c.")] = None,
     multi_label: Annotated[bool | None, typer.Option(help="A row may have several.")] = None,
+    other_label: OtherLabel = None,
     template: Annotated[
         str | None, typer.Option(help=r"Names columns, as in 'Q: {question}\nTopic: {label}'.")
     ] = None,
     instruction: str | None = None,
     text_column: TextColumn = None,
+    label_columns: LabelColumns = None,
+    label_separator: LabelSeparator = None,
+    read_labels: Annotated[bool, typer.Option(help="Take the file's labels as answers.")] = True,
     sheet: Sheet = None,
     encoding: Encoding = None,
     no_header: NoHeader = False,
@@ -66,10 +73,11 @@ def pool(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add a file of unlabelled rows to a task. Without one, show how far labelling has come."""
+    """Add a file's rows to a task's pool. Without one, show how far labelling has come."""
     settings = given(
         labels=labels,
         multi_label=multi_label,
+        other_label=other_label,
         template=template and template.replace("\\n", "\n"),
         instruction=instruction,
     )
@@ -79,7 +87,14 @@ def pool(
         )
     with Client() as client:
         if file or settings:
-            options = given(text_column=text_column, sheet=sheet, encoding=encoding)
+            options = given(
+                text_column=text_column,
+                label_column=label_columns,
+                label_separator=label_separator,
+                read_labels=read_labels,
+                sheet=sheet,
+                encoding=encoding,
+            )
             if no_header:
                 options["header"] = False
             _add(client, task, file, settings | options, as_json)
@@ -114,7 +129,9 @@ def _add(
         print_json(added)
         return
     repeats = f", and left out {added.duplicates} that it had" if added.duplicates else ""
-    say(f"Added {added.added} rows{repeats}. The pool has {added.total}. Next: linc label {task}")
+    labels = f" {added.labelled} labels in the file are now answers." if added.labelled else ""
+    outcome = f"Added {added.added} rows{repeats}.{labels} The pool has {added.total}."
+    say(f"{outcome} Next: linc label {task}")
 
 
 def _search(client: Client, task: str, words: str, as_json: bool) -> None:
@@ -143,7 +160,8 @@ def _write(
         elif targets is not None:
             warn([f"Only people's labels are written. `linc fit {task}` makes a classifier."])
         client.save_pool(task, output, job_id)
-    count = client.pool(task, limit=1).total
+    page = client.pool(task, limit=1)
+    count = page.total + page.unusable
     if as_json:
         print_json({"output": output, "rows": count})
     else:
@@ -185,7 +203,7 @@ def _run(client: Client, kind: type[Result], path: str, body: dict[str, Any]) ->
     return result
 
 
-def fit(task: str, activate: Activate = True, as_json: AsJson = False) -> None:
+def fit(task: str, activate: Activate = None, as_json: AsJson = False) -> None:
     """Make a classifier from the rows that have been labelled in a task's pool."""
     with Client() as client:
         made = _run(client, Calibration, task_path(task, "/fit"), {"activate": activate})

@@ -2,6 +2,7 @@
 
 import hashlib
 import os.path
+import shlex
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -40,6 +41,8 @@ from service.files.reading import READ_ENDINGS, check_no_sheet, open_table
 from service.files.source import Source
 from service.files.table import Table, columns_for, table_of_texts
 from service.files.writing import write_table
+
+NEED_A_SAMPLE = {"too_few_examples", "refuted", "unlike_examples"}
 
 
 def predict(
@@ -129,6 +132,9 @@ def predict(
                 else:
                     _show(labelling, table, rows, columns, as_json)
     _tell_terms(terms, positive_label, said)
+    statuses = {each.status for each in (terms.guarantee, terms.recall_guarantee) if each}
+    if file and statuses & NEED_A_SAMPLE:
+        _suggest_labelling(task, file, text_column)
     if counts["truncated"]:
         warn([f"{counts['truncated']} rows were long, and were read only in part."])
     if destination := output or into:
@@ -165,10 +171,25 @@ def _tell_written(
         print_json({"output": destination, **counts, **promises})
         return
     say(f"Wrote {counts['rows']} rows to {destination}")
+    for name, is_told in (
+        ("accepted", terms.guarantee),
+        ("flagged", terms.recall_guarantee),
+        ("unfamiliar", counts["unfamiliar"]),
+    ):
+        if is_told and counts["rows"]:
+            messages.print(f"{counts[name]} are {name} ({counts[name] / counts['rows']:.0%}).")
     if counts["labelled_before"]:
         messages.print(f"It had {counts['labelled_before']} of the query's rows already.")
     if counts["by_student"]:
         messages.print(f"The student answered {counts['by_student'] / counts['rows']:.0%}.")
+
+
+def _suggest_labelling(task: str, file: Path, text_column: str | None) -> None:
+    command = ["linc", "label", task, str(file)]
+    if text_column:
+        command += ["--text-column", text_column]
+    advice = f"To label random rows of this file and fit again, run: {shlex.join(command)}"
+    messages.print(advice, soft_wrap=True)
 
 
 def _tell_terms(
@@ -225,6 +246,9 @@ def _counted(rows: Answered, counts: Counter[str]) -> Answered:
             errors=errors,
             truncated=sum(block["truncated"]),
             by_student=by_student,
+            accepted=block["accepted"].count(True),
+            flagged=block["flagged"].count(True),
+            unfamiliar=block["unfamiliar"].count(True),
         )
         yield records, block
 
@@ -253,8 +277,9 @@ def _print_rows(
     narrow = replace(columns, neighbours=False, probabilities_of=())
     block = Block.of([row.model_dump() for _, row in answered])
     shown = dict(zip(narrow.titles, narrow.values(block.__getitem__), strict=True))
-    if not any(shown["truncated"]):
-        del shown["truncated"]
+    for name in ("truncated", "unfamiliar"):
+        if not any(shown[name]):
+            del shown[name]
     texts = [text for text, _ in answered]
     print_table([text_column, *shown], zip(texts, *shown.values(), strict=True))
     for text, row in answered:

@@ -11,6 +11,7 @@ from service.cli.output import print_table, say, shortened
 
 CONFUSIONS_SHOWN = 5
 LABELS_SHOWN = 20
+FEWEST_ROWS_FOR_FIGURES = 30
 
 
 def print_version(made: Calibration) -> None:
@@ -20,7 +21,7 @@ def print_version(made: Calibration) -> None:
         f"{made.task}, version {made.version}: {len(made.labels)} labels{kind}, {made.method}{idle}"
     )
     say(made.verdict.text)
-    if made.metrics:
+    if made.metrics and made.metrics.examples >= FEWEST_ROWS_FOR_FIGURES:
         _print_metrics(made.metrics, made.metrics.by_label)
     if student := made.student:
         say(
@@ -33,7 +34,7 @@ def print_version(made: Calibration) -> None:
                 f"and the model {student.model_accuracy:.0%}."
             )
     if made.comparison:
-        say(f"Against version {made.parent}: {describe_difference(made.comparison)}")
+        say(f"Against the version before: {describe_difference(made.comparison)}")
 
 
 def print_evaluation(found: Evaluation, positive_label: str | None) -> None:
@@ -96,27 +97,33 @@ def describe_promises(
 
 def _describe_precision(guarantee: Guarantee, label: str | None) -> str:
     target = "the target precision" + (f" for {label!r}" if label else "")
-    if guarantee.status == "met":
-        return f"At {target}, about {guarantee.accepted_share:.0%} of rows are accepted."
-    cause = f"the examples do not show {target}"
-    if guarantee.status == "too_few_examples":
-        cause = f"{target} takes at least {guarantee.min_examples} scored examples"
-    more = guarantee.more_examples
-    return f"No row is accepted: {cause}." + f" Send about {more} more random rows." * bool(more)
+    if guarantee.status != "met":
+        return f"No row is accepted: {_why_not(guarantee, target)}. {guarantee.advice}"
+    share = f"{guarantee.accepted_share:.0%}"
+    sentence = f"At {target}, about {share} of rows like the examples are accepted."
+    if refused := ", ".join(guarantee.unreliable_labels):
+        sentence += f" These labels fall short of it, and are never accepted: {refused}."
+    return sentence
 
 
 def _describe_recall(guarantee: RecallGuarantee, label: str | None) -> str:
     target = f"the target recall for {label!r}"
-    if guarantee.status == "met":
-        return f"At {target}, about {guarantee.flagged_share:.0%} of rows are flagged."
-    cause = f"the examples do not show {target}"
-    if guarantee.status == "too_few_examples":
-        cause = f"{target} takes at least {guarantee.min_examples} examples of it"
-    more = guarantee.more_examples
-    advice = f" Send random rows until {more} more have that label."
-    return f"Every row is flagged: {cause}." + advice * bool(more)
+    if guarantee.status != "met":
+        return f"Every row is flagged: {_why_not(guarantee, target)}. {guarantee.advice}"
+    share = f"{guarantee.flagged_share:.0%}"
+    return f"At {target}, about {share} of rows like the examples are flagged."
 
 
-def text_of(row: BaseModel) -> str:
-    """A stored row's fields, which stand beside those that its schema names."""
-    return shortened(" | ".join(map(str, (row.model_extra or {}).values())))
+def _why_not(guarantee: Guarantee | RecallGuarantee, target: str) -> str:
+    return {
+        "too_few_examples": f"there are too few examples to show {target}",
+        "unattainable": f"the examples do not show {target}",
+        "refuted": f"fresh rows fell short of {target}",
+        "unlike_examples": "these rows are unlike the examples",
+    }[guarantee.status]
+
+
+def text_of(row: BaseModel, fields: Sequence[str] | None = None) -> str:
+    """A stored row's fields, or these of them. They stand beside those that its schema names."""
+    extra = row.model_extra or {}
+    return shortened(" | ".join(str(extra[name]) for name in fields or extra))

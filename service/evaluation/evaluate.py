@@ -26,9 +26,9 @@ from service.reading.reader import ReportProgress, truncation_warnings
 from service.reading.rows import (
     check_labels,
     contradictions,
-    dropped_columns,
     labelled_rows,
     truth_matrix,
+    unread_fields,
 )
 from service.reading.spelling import spelt_alike
 from service.versions.cache import CachedVersion
@@ -103,7 +103,7 @@ def _rows_to_test(
     names = version.plan.prompt.template.fields
     sent, warnings = spelt_alike(labelled_rows(request.examples, names, "examples"), version.labels)
     check_labels(sent, version.labels, "examples", version.multi_label)
-    warnings += dropped_columns(request.examples, names) + contradictions(sent)
+    warnings += unread_fields(request.examples, names) + contradictions(sent)
     secret = cached.state.secret
     sent = [
         replace(row, fingerprint=fingerprint(secret, row.normalised_hash), place=f"examples[{i}]")

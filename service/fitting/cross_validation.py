@@ -1,7 +1,7 @@
 """Readings -> A, b, and each row's answer from a fit without it. It needs no model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
 

@@ -36,10 +36,11 @@ from service.prompts.labels import listed, resolve_labels
 from service.reading.rows import (
     check_ids,
     check_labels,
+    check_no_label_is_meant,
     contradictions,
-    dropped_columns,
     fields_of,
     labelled_rows,
+    unread_fields,
 )
 from service.reading.spelling import renamed, spelt_alike
 from service.store.pool import Pool
@@ -215,8 +216,10 @@ def sent_rows(
     rows = labelled_rows(examples, names, "examples")
     check_ids(rows)
     rows += labelled_rows(demonstrations, names, "demonstrations")
-    rows, warnings = spelt_alike(rows, {*(declared_labels(settings) or in_use), *other_labels(settings)})
-    warnings += dropped_columns([*examples, *demonstrations], names)
+    rows, warnings = spelt_alike(
+        rows, {*(declared_labels(settings) or in_use), *other_labels(settings)}
+    )
+    warnings += unread_fields([*examples, *demonstrations], names)
     return rows[: len(examples)], rows[len(examples) :], warnings
 
 
@@ -300,6 +303,8 @@ def _settle_labels(
     elif draft.parent and draft.parent.multi_label:
         draft.multi_label = True
     else:
+        check_no_label_is_meant(sent, "examples")
+        check_no_label_is_meant(shown, "demonstrations")
         draft.multi_label = any(len(row.labels) != 1 for row in draft.examples)
 
     check_labels(sent, list(draft.verbalizers), "examples", draft.multi_label)

@@ -1,9 +1,11 @@
 """Taking text out of the record: on request, or because nothing needs it any more."""
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, select
 
+from linc.schemas.common import spell
 from service.data.background import BACKGROUND_TEXTS
 from service.data.record import Row, Scope, Snapshot
 from service.data.sample import persons_labels
@@ -15,6 +17,8 @@ from service.store.record import HAS_LABELS, read_record
 from service.store.tables import draws, labels, pools, row_sets, rows, versions
 from service.store.tasks import TaskState
 
+Text = tuple[Fields, dict[str, Any] | None]  # a row's fields, and its other columns
+
 
 def blank_rows(connection: Connection, task: str, gone: Collection[Row]) -> None:
     """Keep only each row's fingerprint and its place in the record, so that it goes on counting."""
@@ -25,14 +29,15 @@ def blank_rows(connection: Connection, task: str, gone: Collection[Row]) -> None
         connection.execute(statement, [{"gone": x.number, "kept": x.fingerprint} for x in gone])
 
 
-def as_read(connection: Connection, task: str, texts: Iterable[Fields]) -> Iterator[Fields]:
-    """Each text whole, and as it is read by any version whose template names fewer fields."""
+def as_read(connection: Connection, task: str, texts: Iterable[Text]) -> Iterator[Fields]:
+    """Each text whole, and as it is read by any version whose template names other columns."""
     templates = _templates(connection, task)
-    for fields in texts:
+    for fields, cells in texts:
         yield fields
+        columns = (cells or {}) | fields
         for names in templates:
-            if names < fields.keys():
-                yield {name: fields[name] for name in names}
+            if names != fields.keys() and names <= columns.keys():
+                yield {name: str(spell(columns[name]) or "") for name in names}
 
 
 def _templates(connection: Connection, task: str) -> set[frozenset[str]]:
@@ -52,15 +57,15 @@ def forget_readings(connection: Connection, task: str, hashes: set[str]) -> None
     kept = _texts(connection, task, rows.c.number.in_(labelled))
     kept += _texts(connection, task, rows.c.row_set.in_(unlabelled))
     for names in _templates(connection, task):
-        kept += [dict.fromkeys(names, text) for text in BACKGROUND_TEXTS]
+        kept += [(dict.fromkeys(names, text), None) for text in BACKGROUND_TEXTS]
     delete_readings(
         connection, task, hashes - set(map(exact_hash, as_read(connection, task, kept)))
     )
 
 
-def _texts(connection: Connection, task: str, condition: ColumnElement[bool]) -> list[Fields]:
-    query = select(rows.c.fields).where(rows.c.task == task, rows.c.id.is_not(None), condition)
-    return list(connection.scalars(query))
+def _texts(connection: Connection, task: str, condition: ColumnElement[bool]) -> list[Text]:
+    query = select(*rows.c["fields", "cells"]).where(rows.c.task == task, rows.c.id.is_not(None))
+    return [(row.fields, row.cells) for row in connection.execute(query.where(condition))]
 
 
 def free_unused(connection: Connection, task: TaskState) -> None:
@@ -72,7 +77,7 @@ def free_unused(connection: Connection, task: TaskState) -> None:
     needed = {number for scope in scopes for number in scope.row_sets}
     needed |= {pool.row_set, pool.demonstrations} if pool else set()
 
-    freed: list[Fields] = []
+    freed: list[Text] = []
     unneeded_sets = []
     listed = select(*row_sets.c["number", "kind"]).where(row_sets.c.task == name)
     for number, kind in connection.execute(listed).all():
@@ -96,7 +101,7 @@ def free_unused(connection: Connection, task: TaskState) -> None:
 
 def _trim_deleted_pool(
     connection: Connection, task: TaskState, pool: int, scopes: list[Scope]
-) -> list[Fields]:
+) -> list[Text]:
     """Keep the rows that versions were made from, without their other columns.
 
     Returns the texts of the other rows that had been drawn or answered.
@@ -124,4 +129,4 @@ def _trim_deleted_pool(
             rows.update().where(own, rows.c.number.in_(part)).values(cells=None, words=None)
         )
     connection.execute(delete(rows).where(own, rows.c.words.is_not(None)))
-    return [row.fields for row in unwanted]
+    return [(row.fields, row.cells) for row in unwanted]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import ColumnElement, Connection, Engine, delete, exists, select
 
-from service.data.record import Row, Scope, Snapshot
+from service.data.record import NO_RANK, Row, Scope, Snapshot
 from service.data.teaching import teaching
-from service.data.texts import exact_hash, normalised_hash
+from service.data.texts import exact_hash, normalised_hash, textless_hash
 from service.errors import Conflict, NotFound
 from service.store.cleanup import as_read, blank_rows
 from service.store.database import scrub
@@ -39,9 +39,9 @@ def of_example(engine: Engine, task: str, name: str, version: int | None) -> Era
         texts = _texts_of_one_example(name, _rows_named(connection, state, name, version), version)
         by_student = student_texts(connection, task, name, version)
         taught = set[str]().union(*by_student)
-        if not texts and not taught:
+        if not (texts or taught or _has_textless(connection, state, name)):
             raise _unknown(task, name)
-        if not texts and taught not in by_student:
+        if not texts and taught and taught not in by_student:
             raise _ambiguous(name)
         # Where the id names an example too, a student can spare its row: it may be the one meant.
         return _erasure(connection, state, name, texts or taught, taught)
@@ -55,6 +55,8 @@ def of_pool_row(engine: Engine, task: str, name: str) -> Erasure:
             query = select_rows(task).where(rows.c.row_set == row_set, rows.c.id == name)
             if named := fetch_rows(connection, state, query):
                 return _erasure(connection, state, name, {named[0].normalised_hash}, set())
+        if _has_textless(connection, state, name):
+            return _erasure(connection, state, name, set(), set())
     raise _unknown(task, name)
 
 
@@ -82,8 +84,19 @@ def erase(engine: Engine, erasure: Erasure, force: bool) -> None:
     with engine.begin() as connection:
         state = change_rows(connection, erasure.task)
         erase_from_students(connection, erasure.task, erasure.taught)
+        connection.execute(delete(rows).where(_textless(erasure.task, erasure.name)))
         _erase_texts(connection, state, erasure, force)
     scrub(engine)
+
+
+def _textless(task: str, name: str) -> ColumnElement[bool]:
+    """A pool's row with no text has other columns. Nothing refers to it, so it can go whole."""
+    has_name = rows.c.normalised_hash == textless_hash(name)
+    return (rows.c.task == task) & (rows.c.rank == NO_RANK) & has_name
+
+
+def _has_textless(connection: Connection, state: TaskState, name: str) -> bool:
+    return bool(connection.scalar(select(exists().where(_textless(state.name, name)))))
 
 
 def _rows_named(
@@ -128,7 +141,7 @@ def _erase_texts(connection: Connection, state: TaskState, erasure: Erasure, for
         delete_student(connection, task, number)
 
     blank_rows(connection, task, gone)
-    read = list(as_read(connection, task, (row.fields for row in gone)))
+    read = list(as_read(connection, task, ((row.fields, row.cells) for row in gone)))
     delete_readings(connection, task, map(exact_hash, read))
     erase_from_students(connection, task, texts | set(map(normalised_hash, read)))
     if pool := find_pool(connection, state):

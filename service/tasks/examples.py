@@ -1,11 +1,12 @@
 """Listing a task's labelled rows."""
 
 import asyncio
+from typing import Any
 
 from linc.schemas.common import Page
 from linc.schemas.tasks import StoredExample
 from service.context import Context
-from service.data.record import Scope
+from service.data.record import Row, Scope, Snapshot
 from service.data.teaching import teaching
 from service.evidence.outcomes import Outcomes
 from service.reading.rows import as_sent
@@ -46,9 +47,17 @@ def _page(
             demonstration=row.number in use.shown,
             representative=row.origin in sampled_origins
             or (row.id, row.fingerprint) in sampled_texts,
-            **{name: texts[row.number].fields[name] for name in summary["fields"]},
+            **_columns(texts[row.number], snapshot, summary["fields"]),
         )
         for row in later[:limit]
         if row.number in texts
     ]
     return Page(items=items, next=str(later[limit - 1].origin) if len(later) > limit else None)
+
+
+def _columns(row: Row, snapshot: Snapshot, names: list[str]) -> dict[str, Any]:
+    """All the fields that the example came with. A pool lists its rows' other columns itself."""
+    columns = row.columns | row.fields
+    if snapshot.row_sets.get(row.row_set) == "pool":
+        return {name: columns.get(name) for name in names}
+    return columns

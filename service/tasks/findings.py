@@ -15,10 +15,13 @@ PRECISION_TARGETS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99)
 def findings_of(context: Context, cached: CachedVersion) -> Findings:
     """The report as numbers. It blocks."""
     outcomes = cached.assessment.evidence().picture
-    targets = sorted({*PRECISION_TARGETS, cached.state.target_precision})
+    own = _promise(cached, cached.state.target_precision)
+    targets = {*PRECISION_TARGETS, own.target_precision}
+    if own.best_target:
+        targets.add(own.best_target)
     findings = Findings(
         metrics=None,
-        promises=[_promise(cached, target) for target in targets],
+        promises=[_promise(cached, target) for target in sorted(targets)],
         curve=[],
         reliability=[],
         confusions=[],

@@ -14,7 +14,7 @@ from service.data.background import BACKGROUND_TEXTS
 from service.data.record import Row
 from service.data.texts import exact_hash
 from service.reading.reader import Reader, same_text_rows
-from service.reading.rows import as_sent, truth_matrix
+from service.reading.rows import as_sent, fields_of, truth_matrix
 from service.reading.stored import unpack
 from service.store.readings import ReadingStore
 from service.store.record import RecordStore
@@ -93,7 +93,8 @@ class Nearby:
         plan = cached.version.plan
 
         def shown(row: Row, similarity: float) -> dict[str, Any]:
-            fields = {name: texts[row.number].fields[name] for name in plan.prompt.template.fields}
+            stored = texts[row.number]
+            fields = fields_of(stored.columns | stored.fields, plan.prompt.template.fields, row.id)
             label = as_sent(row.labels, cached.version.multi_label)
             return plan.part_of(fields) | {"id": row.id, "label": label, "similarity": similarity}
 

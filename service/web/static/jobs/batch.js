@@ -2,6 +2,7 @@
 import { refresh } from "../addresses.js";
 import { download } from "../api/download.js";
 import { firstLines, path, remove } from "../api/http.js";
+import { may } from "../api/session.js";
 import { bars } from "../charts/bars.js";
 import { rowsPreview } from "../files/rows.js";
 import { button, errorPlace, loadedLater } from "../ui/actions.js";
@@ -10,6 +11,7 @@ import { h } from "../ui/dom.js";
 import { chance, count, number, percent, when } from "../ui/format.js";
 import { notice } from "../ui/notices.js";
 import { card, figure } from "../ui/parts.js";
+import { noPromise } from "./no-promise.js";
 
 const ROWS_SHOWN = 5, ROWS_COUNTED = 20_000;
 const OUTCOMES = [
@@ -101,7 +103,8 @@ async function labelledFile(job, signal) {
   }
 }
 
-export const batchResult = (job, lifetime) => [
+export const batchResult = (job, lifetime, access) => [
+  noPromise(job, may(access, "manage"), lifetime),
   card(
     job.status === "succeeded" ? "Your labelled file" : "Your file, as far as it was labelled",
     "All your columns, and then the label, its confidence and whether to trust it.",

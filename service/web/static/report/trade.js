@@ -22,9 +22,9 @@ function chart(curve, promise) {
   );
 }
 
-export function trade(version, { promises, curve }) {
+export function trade(visit, { promises, curve }) {
   const place = h("div"), draw = () => fill(place, chart(curve, slider.chosen()));
-  const slider = promiseSlider(version.task, version.version, promises, draw);
+  const slider = promiseSlider(visit, promises, draw);
   draw();
   const promise = "This is the promise. It holds at least 9 times in 10, on rows like your " +
     "examples, so it is more cautious than the curve of what happened on them.";

@@ -20,7 +20,7 @@ const matters = ({ code }, { method }) =>
   code !== "drifted" && !(code === "low_label_mass" && method === "wide");
 
 function about(version, route) {
-  const errors = errorPlace(), { comparison, parent } = version;
+  const errors = errorPlace(), { comparison } = version;
   const name = `${version.task}-${version.version}-report.html`;
   const models = [version.model, version.config.embedding_model].filter(Boolean).join(" and ");
   return card(
@@ -28,7 +28,7 @@ function about(version, route) {
     `Made ${when(version.created_at)} with ${models}, by the method ${version.method}.`,
     comparison?.examples > 0 && h(
       "p",
-      `On the ${count(comparison.examples, "row")} that it shares with version ${parent}, it ` +
+      `On the ${count(comparison.examples, "row")} that it shares with the version before, it ` +
         `fixes ${number(comparison.fixed)} and breaks ${number(comparison.broken)}.`,
     ),
     folded("What the model is shown", h("pre", { dir: "auto" }, version.prompt)),
@@ -36,6 +36,7 @@ function about(version, route) {
       "div.actions",
       button("Download the report", errors, () => download(`${route}/report`, { name })),
     ),
+    h("p.note", "The downloaded report holds none of your rows' text."),
     errors,
   );
 }
@@ -60,7 +61,7 @@ export async function reportScreen(visit) {
         student: version.student,
         hasPool: task.pool_rows > 0,
       }),
-      trade(version, findings),
+      trade(visit, findings),
       h("div.columns.even", byLabel(metrics), confusions(findings.confusions)),
       disputedRows(version, findings.disputed),
     ],

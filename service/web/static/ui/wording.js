@@ -34,6 +34,7 @@ const INSTEAD = {
     "Whoever runs this service can switch to a model for many languages.",
   joined_labels: "Some labels look like several joined together. If a row can have several, " +
     "make the task again, and say so under the label column.",
+  row_erased: "One of its rows was erased while it waited. Start it again.",
   drifted: "Fresh rows did worse than estimated, so the old figures no longer count. " +
     "Add newly labelled random rows.",
 };

@@ -4,6 +4,7 @@ import { upload } from "../api/http.js";
 import { fileChooser } from "../files/chooser.js";
 import { textColumns } from "../files/columns.js";
 import { EXAMPLE_TASKS, exampleButton } from "../files/examples.js";
+import { rememberFile } from "../jobs/no-promise.js";
 import { errorPlace, form } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
@@ -22,11 +23,13 @@ export function labelFile({ task, active, signal }, targets) {
         top_k: 1,
         keep_file: true,
       };
-      go(
-        jobAddress(
-          await upload("batches", source.file, { query, signal: source.signal, onProgress }),
-        ),
-      );
+      const job = await upload("batches", source.file, {
+        query,
+        signal: source.signal,
+        onProgress,
+      });
+      rememberFile(job, { file: source.file, query: { ...source.query, ...text.query() } });
+      go(jobAddress(job));
     });
   });
   const errors = errorPlace();

@@ -1,9 +1,10 @@
 // Another kind of promise: to miss few rows of one label.
 import { post } from "../api/http.js";
+import { WHY_NOT } from "../report/promise.js";
 import { latestAnswer } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
-import { count, percent, tags } from "../ui/format.js";
+import { percent, tags } from "../ui/format.js";
 import { notice } from "../ui/notices.js";
 import { folded } from "../ui/parts.js";
 
@@ -19,13 +20,8 @@ function terms(label, promise) {
       tags(label),
     );
   }
-  const more = promise.more_examples > 0 &&
-    ` It takes ${count(promise.more_examples, "more random example")} of it.`;
-  return notice(
-    "unsure",
-    h("strong", "Every row is flagged, as this cannot be promised yet."),
-    more,
-  );
+  const title = h("strong", "Every row is flagged, as this cannot be promised.");
+  return notice("unsure", title, ` ${WHY_NOT[promise.status]} ${promise.advice}`);
 }
 
 /** `targets` gives a batch's options, or null while no label is chosen. */

@@ -23,9 +23,10 @@ function verdictOn({ accepted, reason }, precision) {
       "This text is unlike the examples. It may be about something else altogether.",
     ];
   }
-  const why = reason === "no_guarantee"
-    ? `No row is accepted, because this version cannot promise ${percent(precision)}.`
-    : `It is not sure enough to promise ${percent(precision)}.`;
+  const why = {
+    no_guarantee: `No row is accepted, because this version cannot promise ${percent(precision)}.`,
+    unreliable_label: `This label is right less than ${percent(precision)} of the time.`,
+  }[reason] ?? `It is not sure enough to promise ${percent(precision)}.`;
   return ["unsure", "Not accepted: have a person check it", why];
 }
 

@@ -45,7 +45,7 @@ export function versionList({ task, versions, active_version: inUse }) {
     ],
     when(each.created_at),
     number(each.examples),
-    percent(each.accuracy),
+    each.few_examples ? "Too few to tell" : percent(each.accuracy),
     each.active ? badge("good", "In use") : actions(each),
   ]);
   const columns = ["Version", "Made", numeric("Tested on"), numeric("Accuracy"), "Use"];
