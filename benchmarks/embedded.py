@@ -22,7 +22,7 @@ from service.evaluation.evaluate import evaluate
 from service.fitting.distill import distill
 from service.fitting.new_version import add_examples, calibrate
 from service.serving.predict import predict
-from service.settings import Settings
+from service.settings import NO_EMBEDDER, Settings
 from service.store.database import migrate
 from service.tasks.manage import get_version
 
@@ -42,7 +42,9 @@ class Embedded:
     runner: asyncio.Runner
 
     def calibrate(self, examples: Rows, **options: Any) -> Calibration:
-        request = CalibrateRequest.model_validate({"task": TASK, "examples": examples, **options})
+        """The new version always serves, so that it is the one which is measured."""
+        body = {"task": TASK, "examples": examples, "activate": True, **options}
+        request = CalibrateRequest.model_validate(body)
         return self.version(self.runner.run(calibrate(self.context, TASK, request)))
 
     def add_examples(self, examples: Rows, **options: Any) -> Calibration:
@@ -107,7 +109,7 @@ def embedded(
     from benchmarks.cache import CachedBackend, CachedEmbedder  # they load torch
 
     settings = Settings.model_validate(
-        {"model": model, "dtype": dtype, "embedding_model": embedder if embeds else None}
+        {"model": model, "dtype": dtype, "embedding_model": embedder if embeds else NO_EMBEDDER}
     )
     # What is cached must not depend on the processor, or on a text's neighbours in a batch.
     embeddings = create_embedder(settings.model_copy(update={"dtype": "float32"} if cached else {}))

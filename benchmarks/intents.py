@@ -3,6 +3,7 @@
 Then tasks with few labels: how much of their own text, and of CLINC's, counts as unfamiliar.
 """
 
+import csv
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.embedded import Embedded, embedded
 from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table, progress, read_rows
+from benchmarks.processes import ROOT
+from calibrators.promises.likeness import FEWEST_ROWS_TO_TELL
 from service.settings import DEFAULT_LOCAL_MODEL
 
 SIZES = {"banking77": 385, "clinc150": 750}
@@ -33,6 +36,24 @@ def embedding_baseline(service: Embedded, pool: Rows, test: Rows) -> tuple[float
     return accuracy_and_ece(predictions, test)
 
 
+def accepted_share(service: Embedded, rows: Rows, target: float) -> float:
+    """In percent. The requests are too small to be judged whole, so each row is judged alone."""
+    size = FEWEST_ROWS_TO_TELL - 1
+    parts = (rows[start : start + size] for start in range(0, len(rows), size))
+    answers = [x for part in parts for x in service.predict(part, target_precision=target)]
+    return 100 * float(np.mean([answer["accepted"] for answer in answers]))
+
+
+def example_task(service: Embedded, data: Path) -> list[float]:
+    """What the example task accepts at 90%: of its own inbox, and of CLINC's out-of-scope rows."""
+    with (ROOT / "examples" / "tickets.csv").open(encoding="utf-8") as file:
+        service.calibrate(list(csv.DictReader(file)))
+    with (ROOT / "examples" / "inbox.csv").open(encoding="utf-8") as file:
+        inbox = list(csv.DictReader(file))
+    strays = read_rows(data / "intents" / "clinc150" / "out_of_scope.jsonl")
+    return [accepted_share(service, rows, 0.9) for rows in (inbox, strays)]
+
+
 def measure(service: Embedded, folder: Path, pool: Rows, test: Rows) -> list[Any]:
     metrics = service.calibrate(pool).metrics
     assert metrics
@@ -41,8 +62,7 @@ def measure(service: Embedded, folder: Path, pool: Rows, test: Rows) -> list[Any
     right = [p["label"] == row["label"] for p, row in pairs if p["accepted"]]
     strays: Any = ""
     if (path := folder / "out_of_scope.jsonl").exists():
-        answers = service.predict(read_rows(path), target_precision=TARGET)
-        strays = 100 * np.mean([answer["accepted"] for answer in answers])
+        strays = accepted_share(service, read_rows(path), TARGET)
     return [
         *accuracy_and_ece(predictions, test),
         100 * metrics.calibrated.accuracy,
@@ -54,12 +74,11 @@ def measure(service: Embedded, folder: Path, pool: Rows, test: Rows) -> list[Any
 
 
 def unfamiliar_share(service: Embedded, rows: Rows) -> float:
-    answers = service.predict(rows, target_precision=TARGET)
-    return 100 * float(np.mean([answer["reason"] == "unfamiliar_text" for answer in answers]))
+    return 100 * float(np.mean([answer["unfamiliar"] for answer in service.predict(rows)]))
 
 
 def main(data: Path) -> None:
-    table, few_labels = [], []
+    table, few_labels, example = [], [], []
     strays = DataSet(data / "intents" / "clinc150").pool[:STRAYS]
     for embeds in (False, True):
         title = "with the embedder" if embeds else "no embedder"
@@ -71,6 +90,7 @@ def main(data: Path) -> None:
                 if embeds:
                     baseline = embedding_baseline(service, pool, rows.test)
                     table.append([name, "embedding alone", *baseline, *[""] * 5])
+            example.append([title, *example_task(service, data)])
             for name in FEW_LABELS:
                 rows = DataSet(data / "paper" / name)
                 service.calibrate(rows.pool[:EXAMPLES])
@@ -79,6 +99,7 @@ def main(data: Path) -> None:
     titles = ["accuracy", "ECE", "reported", "accepted", "precision", "out of scope", "coverage"]
     print_table(["", "", *titles], sorted(table, key=lambda row: row[0]))
     print_table(["", "", "own rows unfamiliar", "CLINC's unfamiliar"], sorted(few_labels))
+    print_table(["the example task", "its inbox accepted", "out of scope accepted"], example)
 
 
 if __name__ == "__main__":

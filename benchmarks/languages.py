@@ -7,8 +7,7 @@ import typer
 from benchmarks.baselines import baseline_accuracies
 from benchmarks.embedded import embedded
 from benchmarks.harness import DataSet, print_table
-from service.reading.language import MULTILINGUAL_EMBEDDER
-from service.settings import DEFAULT_LOCAL_MODEL
+from service.settings import DEFAULT_LOCAL_MODEL, MULTILINGUAL_EMBEDDER
 
 LANGUAGES = {"German": "sib200_de", "Japanese": "sib200_ja"}
 

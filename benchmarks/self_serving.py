@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Annotated, Any
+from unittest.mock import patch
 
 import numpy as np
 import typer
@@ -202,7 +203,12 @@ SITUATIONS = {
 
 def simulate(situation: Situation, tasks: int) -> list[Result]:
     world, chance, results = World(), random.Random(0), []
-    with simulated_service(world) as service:
+    # The queue's learner only picks the rows that teach, and this user asks for random ones.
+    with (
+        patch("service.queue.serve.keep_learning"),
+        patch("service.queue.answers.keep_learning"),
+        simulated_service(world) as service,
+    ):
         for _ in range(tasks):
             user = User(service, world, situation.traffic)
             situation.begin(user)

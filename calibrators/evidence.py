@@ -10,9 +10,6 @@ from scipy.stats import fisher_exact
 from calibrators.arrays import Flags, Floats, Integers
 from calibrators.classifier import Guesses
 
-# In a test, no row counts for more than this many: a few rows cannot vouch for many.
-HEAVIEST_ROW = 1.25
-
 
 @dataclass(frozen=True)
 class Evidence:
@@ -68,10 +65,11 @@ class Evidence:
 
     @property
     def counts(self) -> Floats:
-        """The weights as numbers of independent rows, for tests and intervals."""
-        return np.asarray(
-            self.weights / max(self.weights.mean(), self.weights.max() / HEAVIEST_ROW)
-        )
+        """The weights as numbers of independent rows, for tests and intervals.
+
+        They add up to Kish's effective sample size, so a few heavy rows cannot vouch for many.
+        """
+        return np.asarray(self.weights * self.weights.sum() / np.square(self.weights).sum())
 
     @property
     def cautious_probabilities(self) -> Floats:

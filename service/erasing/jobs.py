@@ -36,9 +36,8 @@ class ErasedTexts:
 
 def _plain(cells: Iterable[Any]) -> set[str]:
     texts = (text for text in map(spell, cells) if isinstance(text, str))
-    return {" ".join(unicodedata.normalize("NFC", text).casefold().split()) for text in texts} - {
-        ""
-    }
+    words = (unicodedata.normalize("NFC", text).casefold().split() for text in texts)
+    return {" ".join(each) for each in words if each}
 
 
 def erase_from_jobs(context: Context, task: str, rows: Sequence[Row]) -> None:
