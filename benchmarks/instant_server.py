@@ -64,9 +64,9 @@ async def answer(request: Request) -> Response:
         reply = {"data": [{"index": i, "embedding": v.tolist()} for i, v in enumerate(vectors)]}
     elif path == "/v1/completions":
         fault["after"] = fault.get("after", 0) - 1
-        if fault.get("mode") == "slow":
-            await asyncio.sleep(fault["seconds"])
         prompts = body["prompt"]
+        if fault.get("mode") == "slow" and fault.get("only", "") in str(prompts):
+            await asyncio.sleep(fault["seconds"])
         choices = [choice(index, prompt, body) for index, prompt in enumerate(prompts)]
         reply = {"choices": choices, "usage": {"prompt_tokens": sum(map(len, prompts)) // 4}}
     return Response(to_json(reply), media_type="application/json")

@@ -15,12 +15,14 @@ from calibrators.readings import Readings
 
 # This share of ordinary rows is given up in order to turn away unfamiliar ones. It is more where
 # the background comes close to the examples, and less where it is far from them.
-UNFAMILIAR_SHARE, LEAST_UNFAMILIAR_SHARE, MOST_UNFAMILIAR_SHARE = 0.1, 0.03, 0.15
-BACKGROUND_LET_THROUGH = 0.02
+UNFAMILIAR_SHARE = 0.1
+UNFAMILIAR_RANGE = (0.03, 0.25)
+# Among many labels the likeliest stray is a near miss, of which the background says little.
+UNFAMILIAR_RANGE_OF_MANY_LABELS = (0.1, 0.15)
 # A background text that is more like the examples than this share of them are is on their topic.
 ON_TOPIC_SHARE = 0.25
-# With more of the background on its topic, a task is too broad for the rest to set its threshold.
-MOST_BACKGROUND_ON_TOPIC = 0.1
+# With more of the background on its topic, a task is broad, and the nearest of the rest may be too.
+MOST_BACKGROUND_ON_TOPIC = 0.05
 # Likeness to the nearest background texts counts against a row. More weight lets through more
 # text that is close to the task's own, such as an intent that it lacks.
 BACKGROUND_WEIGHT, NEAREST_IN_BACKGROUND = 0.6, 3
@@ -179,9 +181,12 @@ def fit_novelty(data: FitData, other_column: int | None = None) -> FittedNovelty
 
     ordinary = similarity[is_typical]
     threshold = _quantile(ordinary, UNFAMILIAR_SHARE)
-    if len(off_topic) > (1 - MOST_BACKGROUND_ON_TOPIC) * len(background):
+    if len(off_topic) > NEAREST_IN_BACKGROUND:
         np.fill_diagonal(within_background, -np.inf)  # each is judged without itself
         strays = _contrasted(background_to_task, within_background[:, off_topic])[off_topic]
+        is_broad = len(off_topic) < (1 - MOST_BACKGROUND_ON_TOPIC) * len(background)
+        if is_broad and data.label_count <= MANY_LABELS:
+            strays = strays[strays <= _quantile(strays, 1 - MOST_BACKGROUND_ON_TOPIC)]
         threshold = _threshold_against(strays, ordinary, data.label_count)
 
     other = None
@@ -191,12 +196,10 @@ def fit_novelty(data: FitData, other_column: int | None = None) -> FittedNovelty
 
 
 def _threshold_against(strays: Floats, ordinary: Floats, label_count: int) -> float:
-    """Give up as many ordinary rows as it takes to turn away nearly all of the `strays`."""
-    # Among many labels the likeliest stray is a near miss, and the background has none of those.
-    least_share = UNFAMILIAR_SHARE if label_count > MANY_LABELS else LEAST_UNFAMILIAR_SHARE
-    wanted = float(np.quantile(strays, 1 - BACKGROUND_LET_THROUGH, method="higher"))
-    lowest, highest = _quantile(ordinary, least_share), _quantile(ordinary, MOST_UNFAMILIAR_SHARE)
-    return min(max(wanted, lowest), highest)
+    """Give up as many ordinary rows as it takes to turn away the `strays`, within limits."""
+    shares = UNFAMILIAR_RANGE_OF_MANY_LABELS if label_count > MANY_LABELS else UNFAMILIAR_RANGE
+    lowest, highest = (_quantile(ordinary, share) for share in shares)
+    return min(max(float(strays.max()), lowest), highest)
 
 
 def _contrasted(to_task: Floats, to_background: Floats) -> Floats:

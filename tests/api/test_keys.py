@@ -288,3 +288,12 @@ def test_a_label_key_signs_its_answers_and_undoes_only_its_own(api, holder):
     assert (row["label"], row["labeller"]) == ("billing", "a label key")
     ok(first.delete("/tasks/shared/answers/a"), 204)
     ok(api.delete("/tasks/shared"), 204)
+
+
+def test_a_label_key_neither_reads_nor_searches_the_other_columns(api, holder):
+    ok(api.post("/tasks/wide/pool", json={"inputs": [{"text": "hello", "email": "a@b.test"}]}))
+    labeller = holder("label", "wide")
+    assert "a@b.test" not in labeller.get("/tasks/wide/pool").text
+    for client, count in ((labeller, 0), (api, 1)):
+        assert len(ok(client.get("/tasks/wide/pool?q=b.test"))["items"]) == count
+    ok(api.delete("/tasks/wide"), 204)

@@ -2,8 +2,8 @@ import pytest
 
 from benchmarks.harness import EMBEDDER
 from service.backends.local.embedder import LocalEmbedder
-from service.reading.language import MULTILINGUAL_EMBEDDER
-from tests.support import TICKETS, calibrate, serving, warning, warning_codes
+from service.settings import MULTILINGUAL_EMBEDDER, Settings
+from tests.support import TICKETS, calibrate, predict, serving, warning, warning_codes
 
 FOREIGN = {
     "de": ["Meine Rechnung ist viel zu hoch.", "Das Paket ist noch nicht angekommen."],
@@ -11,15 +11,37 @@ FOREIGN = {
 }
 
 
-@pytest.mark.parametrize("embedder", [None, EMBEDDER, MULTILINGUAL_EMBEDDER])
-def test_a_language_that_nothing_reads_well_gets_a_warning(backend, sqlite_url, embedder):
-    with serving(backend, sqlite_url, embedder and LocalEmbedder(embedder, "cpu")) as api:
+def rows_in(language):
+    return [{"text": text, "label": x} for text, x in zip(FOREIGN[language], "ab", strict=True)]
+
+
+def test_a_task_in_another_language_gets_the_multilingual_embedder(backend, sqlite_url):
+    embedder = LocalEmbedder(EMBEDDER, "cpu")
+    with serving(backend, sqlite_url, embedder) as api:
+        assert calibrate(api, "en", TICKETS[:12])["config"]["embedding_model"] == EMBEDDER
+        for language in FOREIGN:
+            made = calibrate(api, language, rows_in(language))
+            assert made["config"]["embedding_model"] == MULTILINGUAL_EMBEDDER
+            assert "language_read_poorly" not in warning_codes(made)
+    with serving(backend, sqlite_url, embedder) as api:
+        assert predict(api, "de", FOREIGN["de"][1:])["predictions"][0]["label"] == "b"
+
+
+def test_a_language_that_nothing_at_hand_reads_well_gets_a_warning(backend, sqlite_url):
+    with serving(backend, sqlite_url) as api:
         assert "language_read_poorly" not in warning_codes(calibrate(api, "en", TICKETS[:12]))
-        for language, texts in FOREIGN.items():
-            rows = [{"text": text, "label": label} for text, label in zip(texts, "ab", strict=True)]
-            made = calibrate(api, language, rows)
-            if embedder == MULTILINGUAL_EMBEDDER:
-                assert "language_read_poorly" not in warning_codes(made)
-            else:
-                detail = warning(made, "language_read_poorly")
-                assert (repr(language) in detail, MULTILINGUAL_EMBEDDER in detail) == (True, True)
+        for language in FOREIGN:
+            detail = warning(calibrate(api, language, rows_in(language)), "language_read_poorly")
+            assert (repr(language) in detail, MULTILINGUAL_EMBEDDER in detail) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({}, EMBEDDER),
+        ({"embedding_model": "none"}, None),
+        ({"backend": "vllm", "backend_url": "http://127.0.0.1:1"}, None),
+    ],
+)
+def test_the_model_inside_the_service_comes_with_an_embedder(settings, name):
+    assert Settings(**settings).embedder_name == name

@@ -46,16 +46,16 @@ def test_lists_come_in_pages(api):
 
 
 def test_ten_corrections_cost_ten_passes(api):
-    first = calibrate(api, "fix", TICKETS[:30], shots=4, method="wide")
-    second = add(api, "fix", TICKETS[30:40])
+    first = calibrate(api, "fix", TICKETS[:34], shots=4, method="wide")
+    second = add(api, "fix", TICKETS[34:44])
     assert (second["parent"], second["usage"]["prompts"]) == (1, 10)
     assert second["metrics"]["examples"] == first["metrics"]["examples"]
-    assert add(api, "fix", TICKETS[40:42], representative=True)["metrics"]["examples"] == 28
+    assert add(api, "fix", TICKETS[44:46], representative=True)["metrics"]["examples"] == 32
     row = next(row for row in stored(api, "fix").values() if not row["demonstration"])
     label = "billing" if row["label"] != "billing" else "account"
     relabelled = add(api, "fix", [{"id": row["id"], "text": row["text"], "label": label}])
     assert relabelled["usage"]["prompts"] == 0
-    assert (len(stored(api, "fix")), stored(api, "fix")[row["id"]]["label"]) == (42, label)
+    assert (len(stored(api, "fix")), stored(api, "fix")[row["id"]]["label"]) == (46, label)
 
 
 @on_sqlite_only
@@ -66,14 +66,7 @@ def test_agreeing_with_the_model_does_not_raise_its_figures(api):
     options = {"labels": sorted({row["label"] for row in TICKETS})}
     assert first["calibrated"]["accuracy"] < 1
     assert add(api, "agree", agreed, **options)["metrics"] == first
-    assert add(api, "agree", agreed, representative=True)["metrics"]["calibrated"]["accuracy"] == 1
-
-
-def test_an_evaluation_warns_that_it_cannot_recognise_erased_rows(api):
-    calibrate(api, "lost", TICKETS[:8], shots=0)
-    ok(api.delete("/tasks/lost/examples/r0"), 204)
-    found = ok(api.post("/tasks/lost/evaluate", json={"examples": TICKETS[:1]}))
-    assert "erased_rows_unknown" in warning_codes(found)
+    assert add(api, "agree", agreed, representative=True)["metrics"] == first
 
 
 @on_sqlite_only
@@ -118,14 +111,22 @@ def test_erased_text_is_in_no_table(api, in_prompt):
     assert "Quokka" in everything_stored(api.database_url)
 
     path = f"/tasks/{task}/examples/a/b"
-    if in_prompt:
-        refused(api.delete(path), 409, "example_in_active_prompt")
-    ok(api.delete(path, params={"force": in_prompt}), 204)
+    ok(api.delete(path), 204)
     assert "Quokka" not in everything_stored(api.database_url)
-    reply = api.post("/predict", json={"task": task, "inputs": ["a"]})
-    assert reply.status_code == (410 if in_prompt else 200)
-    assert add(api, task)["version"] == predict(api, task, ["a"])["version"] == 3
+    assert predict(api, task, ["a"])["version"] == (3 if in_prompt else 2)
+    earlier = api.post("/predict", json={"task": task, "inputs": ["a"], "version": 1})
+    assert earlier.status_code == (410 if in_prompt else 200)
     refused(api.delete(path), 404, "unknown_example")
+
+
+@on_sqlite_only
+def test_the_last_example_of_a_label_is_erased_from_the_prompt_only_by_force(api):
+    shown = [{"id": "a", "text": "Wallaby 12", "label": "one"}]
+    calibrate(api, "last", [{"text": "Other", "label": "two"}], demonstrations=shown)
+    detail = refused(api.delete("/tasks/last/examples/a"), 409, "example_in_active_prompt")
+    assert "at least two labels" in detail
+    ok(api.delete("/tasks/last/examples/a?force=true"), 204)
+    assert "Wallaby" not in everything_stored(api.database_url)
 
 
 def test_deleting_a_task_deletes_its_text(api):

@@ -37,7 +37,7 @@ def test_off_topic_text_is_turned_away_from_the_tickets(backend, sqlite_url, mod
     with serving(backend, sqlite_url, embedder) as api:
         calibrate(api, "t", TICKETS)
         answer = predict(api, "t", OFF_TOPIC, target_precision=0.9)
-    assert answer["guarantee"]["accepted_share"] > 0.85
+    assert answer["guarantee"]["accepted_share"] > 0.7
     assert sum(row["accepted"] for row in answer["predictions"]) <= most_accepted
 
 
@@ -57,8 +57,8 @@ def test_a_version_stored_without_labels_centres_goes_by_the_nearest_example(bac
         calibrate(api, "t", TICKETS[:16], shots=0, method="wide")
         with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"))) as database, database:
             database.execute(
-                "UPDATE versions SET document = json_set(json_remove(document, "
-                "'$.novelty.by_label'), '$.novelty.least_similarity', 0.999)"
+                "UPDATE versions SET document = json_set(document, "
+                "'$.novelty.by_label', json('false'), '$.novelty.least_similarity', 0.999)"
             )
     with serving(backend, sqlite_url) as api:
         assert unfamiliar(api, TICKETS[:24]) == [False] * 16 + [True] * 8

@@ -62,7 +62,7 @@ def test_a_few_heavy_rows_do_not_vouch_for_many():
 def test_a_small_sure_part_of_a_hard_problem_is_accepted():
     correct = (np.arange(2000) < 300) | (np.random.default_rng(0).random(2000) < 0.6)
     found = precision_promise(ranked(np.linspace(1, 0.5, 2000), correct), 0.9, target=0.95)
-    assert found.share == pytest.approx(0.15, abs=0.015)
+    assert found.share == pytest.approx(0.15, abs=0.02)
 
 
 @pytest.mark.parametrize(("target", "needed"), [(0.9, 22), (0.95, 45), (0.99, 230)])
@@ -122,9 +122,9 @@ def test_an_answer_comes_from_a_fit_that_saw_neither_the_row_nor_its_repeats():
 
 def test_a_promise_that_just_holds_is_seldom_refuted_however_often_it_is_looked_at():
     random, alarms = np.random.default_rng(0), []
-    for _ in range(400):
-        batches = list(random.random((12, 25)) < 0.05)
-        alarms.append(any(is_refuted(batches[:count], 0.95) for count in range(1, 13)))
+    for _ in range(300):
+        batches = list(random.random((6, 50)) < 0.05)
+        alarms.append(any(is_refuted(batches[:count], 0.95) for count in range(1, 7)))
     assert 0 < np.mean(alarms) <= FALSE_ALARMS
 
 

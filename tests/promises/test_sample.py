@@ -103,7 +103,7 @@ def test_a_new_version_is_compared_with_its_parent_and_warns_if_it_is_worse(api,
     same = add(api, "worse")
     assert [same["comparison"][key] for key in ("examples", "fixed", "broken")] == [52, 0, 0]
     assert "worse_than_parent" not in warning_codes(same)
-    made = add(api, "worse", wrongly_labelled(world.draw(GOOD, 400)))
+    made = add(api, "worse", wrongly_labelled(world.draw(GOOD, 400)), activate=True)
     assert "version 2" in warning(made, "worse_than_parent")
     found = ok(api.get("/tasks/worse/compare?from=2&to=3"))
     changes = found.pop("changes")

@@ -166,7 +166,7 @@ def test_several_labels_a_row(api, world):
         both = ["label1", "label2"]
         return [row | {"label": lists.get(row["label"], both)} for row in world.draw(CLEAR, count)]
 
-    calibrate(api, "several", drawn(120))
+    calibrate(api, "several", drawn(120), multi_label=True)
     made, fresh = distill(api, "several", drawn(400)), drawn(1000)
     found = predict(api, "several", fresh)["predictions"]
     right = [sorted(a["labels"]) == b["label"] for a, b in zip(found, fresh, strict=True)]

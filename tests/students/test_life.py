@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import func, select
 
 from service.store.database import connect
-from service.store.tables import student_rows
+from service.store.tables import student_readings, student_rows
 from tests.students.conftest import CLEAR, distill, share_by_student, unlabelled
 from tests.support import (
     add,
@@ -20,10 +20,10 @@ from tests.support import (
 )
 
 
-def rows_kept(api, task):
+def rows_kept(api, task, table=student_rows):
     engine = connect(api.database_url)
     with engine.connect() as connection:
-        count = connection.scalar(select(func.count()).where(student_rows.c.task == task))
+        count = connection.scalar(select(func.count()).where(table.c.task == task))
     engine.dispose()
     return count
 
@@ -44,9 +44,8 @@ def test_no_student_overrules_a_correction(api, world, task):
     (row,) = (each for each in fresh if each["id"] == sure["id"])
     other = "label0" if sure["label"] != "label0" else "label1"
     made = add(api, task, [row | {"label": other}])
-    assert made["student"] is None
-    assert "distill" in warning(made, "student_dropped")
-    assert share_by_student(predict(api, task, fresh)["predictions"]) == 0
+    assert (made["student"]["rows"], made["usage"]["prompts"]) == (300, 1)
+    assert share_by_student(predict(api, task, fresh)["predictions"]) > 0.5
 
     # The next student meets many near copies of the row, which its teacher labels the old way.
     copies = [{"id": f"c{i}", "text": f"{row['text']} {i}"} for i in range(40)]
@@ -54,6 +53,20 @@ def test_no_student_overrules_a_correction(api, world, task):
     exact, near = predict(api, task, [row["text"].upper(), f"{row['text']} 77"])["predictions"]
     assert (near["answered_by"], near["label"]) == ("student", sure["label"])
     assert exact["answered_by"] == "model"
+
+
+@on_sqlite_only
+@pytest.mark.parametrize("source", ["inputs", "pool"])
+def test_a_new_prompt_needs_the_text_of_the_students_rows(api, world, task, source):
+    rows = world.draw(CLEAR, 100)
+    if source == "pool":
+        ok(api.post(f"/tasks/{task}/pool", json={"inputs": unlabelled(rows)}))
+    distill(api, task, None if source == "pool" else rows)
+    made = add(api, task, shots=2)
+    if source == "pool":
+        assert made["student"]["rows"] == 100
+    else:
+        assert "distill" in warning(made, "student_dropped")
 
 
 @pytest.mark.parametrize("source", ["inputs", "pool"])
@@ -73,7 +86,7 @@ def test_an_erased_row_leaves_no_trace_in_a_student(api, world, task, source):
     ok(api.delete(f"/tasks/{task}/examples/{secret['id']}"), 204)
     after = alone(api, task, ["zyzzyva quixotry", "xylophonist jukebox"])
     assert after[:4] == pytest.approx(after[4:], abs=0.05)
-    assert rows_kept(api, task) == kept - 1
+    assert (rows_kept(api, task), rows_kept(api, task, student_readings)) == (kept - 1, 100)
     assert secret["text"] not in everything_stored(api.database_url)
     refused(api.delete(f"/tasks/{task}/examples/{secret['id']}"), 404, "unknown_example")
 
@@ -91,6 +104,7 @@ def test_a_student_goes_with_its_version_and_its_task(api, world, task):
     assert rows_kept(api, task) > 100
     ok(api.delete(f"/tasks/{task}/versions/2"), 204)
     assert rows_kept(api, task) == rows_kept(api, f"{task}-b") == 0
+    assert rows_kept(api, task, student_readings) == 0
 
 
 @on_sqlite_only
