@@ -22,7 +22,7 @@ UNFAMILIAR_RANGE_OF_MANY_LABELS = (0.1, 0.15)
 # A background text that is more like the examples than this share of them are is on their topic.
 ON_TOPIC_SHARE = 0.25
 # With more of the background on its topic, a task is broad, and the nearest of the rest may be too.
-MOST_BACKGROUND_ON_TOPIC = 0.05
+MOST_BACKGROUND_ON_TOPIC, LET_THROUGH_IF_BROAD = 0.02, 0.05
 # Likeness to the nearest background texts counts against a row. More weight lets through more
 # text that is close to the task's own, such as an intent that it lacks.
 BACKGROUND_WEIGHT, NEAREST_IN_BACKGROUND = 0.6, 3
@@ -186,7 +186,7 @@ def fit_novelty(data: FitData, other_column: int | None = None) -> FittedNovelty
         strays = _contrasted(background_to_task, within_background[:, off_topic])[off_topic]
         is_broad = len(off_topic) < (1 - MOST_BACKGROUND_ON_TOPIC) * len(background)
         if is_broad and data.label_count <= MANY_LABELS:
-            strays = strays[strays <= _quantile(strays, 1 - MOST_BACKGROUND_ON_TOPIC)]
+            strays = strays[strays <= _quantile(strays, 1 - LET_THROUGH_IF_BROAD)]
         threshold = _threshold_against(strays, ordinary, data.label_count)
 
     other = None

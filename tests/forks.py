@@ -6,9 +6,9 @@ Importing takes far longer than most commands. Tests of the start itself run the
 import multiprocessing
 import os
 import sys
+import tempfile
 from pathlib import Path
 from subprocess import CompletedProcess
-from tempfile import TemporaryDirectory
 
 from benchmarks.processes import ROOT, Server
 from service.cli.main import main
@@ -22,6 +22,7 @@ def _run(arguments, env, cwd, files):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    tempfile.tempdir = None  # so that it follows that environment
     for descriptor, path in enumerate(files):
         os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), descriptor)
     sys.stdin, sys.argv = os.fdopen(0, closefd=False), ["linc", *arguments]
@@ -54,7 +55,7 @@ class ForkedGateway(Server):
 
 
 def run_forked(arguments, env, cwd, input=""):
-    with TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
         files = [Path(folder, name) for name in ("in", "out", "err")]
         for path, text in zip(files, (input, "", ""), strict=True):
             path.write_text(text)

@@ -4,7 +4,7 @@ import socket
 
 from benchmarks.processes import wait_until
 from tests.forks import ForkedGateway
-from tests.support import TICKETS, calibrate, finished, job_when, ok, predict, results
+from tests.support import TICKETS, calibrate, finished, job_when, ok, predict
 
 MARKER = "Quokka 4471 owes us nothing"
 ASYNC = {"Prefer": "respond-async"}
@@ -18,7 +18,6 @@ def files_with_marker(folder):
 def test_a_text_is_erased_from_every_place_that_held_it(instant, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     settings = {"backend": "vllm", "backend_url": instant.url, "backend_attempts": 1}
     settings["database_url"] = f"sqlite:///{tmp_path}/linc.db"
     row, csv = {"id": "m", "text": MARKER, "label": "billing"}, f"text\nhello\n{MARKER}\n"
@@ -50,7 +49,3 @@ def test_a_text_is_erased_from_every_place_that_held_it(instant, tmp_path, monke
         assert finished(api, test)["error"]["code"] == "row_erased"
         assert api.get(f"/jobs/{kept}/file").status_code == 404
         assert api.get(f"/jobs/{other}/file").is_success
-        instant.http.post("/fault", json={})
-        server.restart()
-        finished(api, batch)
-        assert [bool(each["label"]) for each in results(api, batch)] == [True, False]

@@ -11,7 +11,7 @@ from sqlalchemy.pool import Pool
 from benchmarks.processes import wait_until
 from calibrators.methods import discriminant
 from tests.promises.problems import DRIFTED, GOOD, guarantee
-from tests.support import add, calibrate, evaluate, finished, ok, refused, stored
+from tests.support import add, calibrate, evaluate, finished, ok, refused, results, stored
 
 ASYNC = {"Prefer": "respond-async"}
 
@@ -177,3 +177,17 @@ def test_a_task_deleted_during_an_upload_stays_deleted(api, world, pool):
     deleted.set()
     refused(uploading.result(), 409, "task_deleted")
     refused(api.get("/tasks/gone"), 404, "unknown_task")
+
+
+def test_a_row_that_is_erased_while_its_batch_waits_gets_an_error(api, world):
+    calibrate(api, "waiting", rows := world.draw(GOOD, 20), shots=0)
+    others = world.draw(GOOD, 60)
+    world.pause()
+    body = {"task": "waiting", "inputs": [*others, rows[0]["text"].upper()]}
+    job = ok(api.post("/batches", json=body), 202)["id"]
+    ok(api.delete(f"/tasks/waiting/examples/{rows[0]['id']}"), 204)
+    world.open.set()
+    finished(api, job)
+    *labelled, erased = results(api, job)
+    assert all(row["label"] for row in labelled)
+    assert (len(labelled), erased["error"]["detail"]) == (60, "This row has been erased.")

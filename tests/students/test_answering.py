@@ -102,7 +102,19 @@ def test_where_a_student_cannot_help_it_says_so_and_nothing_is_lost(api, world):
     assert not predict(api, "mute", [], target_precision=0.8)["warnings"]
     alone = predict(api, "mute", fresh, target_precision=0.8, answer_with="student")
     assert not any(row["accepted"] for row in alone["predictions"])
-    assert '"model", which accepts' in warning(alone, "promise_needs_model")
+
+
+def test_the_model_is_asked_where_the_student_would_cost_the_promise(api, world):
+    calibrate(api, "costly", World.draw(world, CLEAR, 150))  # the texts say nothing
+    distill(api, "costly", World.draw(world, CLEAR, 100), agreement=0.3)
+    fresh = World.draw(world, CLEAR, 40)
+    assert share_by_student(predict(api, "costly", fresh)["predictions"]) > 0.5
+    auto, model = (
+        predict(api, "costly", fresh, target_precision=0.95, answer_with=way)
+        for way in ("auto", "model")
+    )
+    assert (auto["predictions"], auto["guarantee"]) == (model["predictions"], model["guarantee"])
+    assert "The model answers every row" in warning(auto, "promise_needs_model")
 
 
 def test_neighbours_change_no_answer(api, world, task):

@@ -57,7 +57,7 @@ def test_from_a_large_file_to_a_student_and_back(world, sqlite_url, tmp_path):
         assert said.count("No row is accepted") == 1
         student = json.loads(linc("distill t --json").stdout)["student"]
         assert "distill" not in linc("predict t -o out.csv").stderr
-    with (tmp_path / "out.csv").open() as file:
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
         *written, blank = csv.DictReader(file)
     assert student["rows"] == 2_000
     assert [row["ref"] for row in written] == [row["id"] for row in rows]
