@@ -39,7 +39,7 @@ SETTINGS: dict[str, Any] = {
 TIDY = Problem(EVEN, 6.0)
 # No threshold gives the target on these, so any promise about them is false.
 MESSY = Problem(EVEN, 6.0, noise=0.25)
-NEAR_MISS = Problem(EVEN, 6.0, noise=0.145)
+NEAR_MISS = Problem(EVEN, 6.0, noise=0.135)
 CHANGED = Problem(EVEN, 6.0, noise=0.5)
 FIRST_ROWS, MORE_ROWS, POOL_ROWS = 120, 40, 600
 
@@ -58,9 +58,9 @@ class User:
         self.tested: Rows = []
         self.test_accuracy: float | None = None  # if a test was the last thing that they saw
 
-    def calibrate(self, problem: Problem, count: int) -> None:
+    def calibrate(self, problem: Problem, count: int, **settings: Any) -> None:
         rows = self.world.draw(problem, count)
-        self.service.calibrate(rows, **SETTINGS)
+        self.service.calibrate(rows, **SETTINGS | settings)
         self.examples = {row["id"]: row for row in rows}
 
     def label_a_pool(self) -> None:
@@ -188,6 +188,11 @@ def _traffic_changes(user: User) -> None:
     user.test(MORE_ROWS)
 
 
+def _a_fixed_classifier(user: User) -> None:
+    """It learns nothing from more rows, so only the testing can make a promise appear."""
+    user.calibrate(user.traffic, FIRST_ROWS // 2, method="none")
+
+
 def _random_examples(user: User) -> None:
     user.calibrate(user.traffic, FIRST_ROWS)
 
@@ -197,7 +202,9 @@ SITUATIONS = {
     "a pool": Situation(MESSY, User.label_a_pool, [*EDITS, *AT_THE_QUEUE]),
     "tidy examples, then a pool": Situation(MESSY, _tidy_rows_first, [*EDITS, *AT_THE_QUEUE]),
     "traffic changes": Situation(CHANGED, _traffic_changes, [*EDITS, User.fit]),
-    "just short of the target": Situation(NEAR_MISS, _random_examples, [User.add_random_rows], 12),
+    "just short of the target": Situation(
+        NEAR_MISS, _a_fixed_classifier, [User.add_random_rows], 12
+    ),
 }
 
 

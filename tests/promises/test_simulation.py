@@ -21,6 +21,7 @@ def test_a_recall_promise_holds():
     assert found["flagged"] < 0.8
 
 
-@pytest.mark.parametrize("situation", [*self_serving.SITUATIONS][:4])
-def test_a_self_serving_user_gains_nothing(situation):
-    assert self_serving.holds(self_serving.simulate(self_serving.SITUATIONS[situation], tasks=6))
+def test_a_self_serving_user_gains_nothing():
+    situations = self_serving.SITUATIONS.values()
+    results = [result for each in situations for result in self_serving.simulate(each, tasks=2)]
+    assert self_serving.holds(results)

@@ -105,9 +105,13 @@ def test_where_a_student_cannot_help_it_says_so_and_nothing_is_lost(api, world):
 
 
 def test_the_model_is_asked_where_the_student_would_cost_the_promise(api, world):
-    calibrate(api, "costly", World.draw(world, CLEAR, 150))  # the texts say nothing
-    distill(api, "costly", World.draw(world, CLEAR, 100), agreement=0.3)
-    fresh = World.draw(world, CLEAR, 40)
+    def half_telling(count):
+        rows = world.draw(CLEAR, count // 2) + World.draw(world, CLEAR, count // 2)
+        return [row | {"text": f"{row['text']} and so on"} for row in rows]
+
+    calibrate(api, "costly", half_telling(200))
+    distill(api, "costly", half_telling(200), agreement=0.4)
+    fresh = half_telling(40)
     assert share_by_student(predict(api, "costly", fresh)["predictions"]) > 0.5
     auto, model = (
         predict(api, "costly", fresh, target_precision=0.95, answer_with=way)
