@@ -112,13 +112,15 @@ def read_examples(
     if not (found.rows or (found.unlabelled and skip_unlabelled)):
         raise InvalidInput("no_rows", f"{source.path.name} has no labelled rows under its header.")
     if found.unlabelled and not skip_unlabelled:
-        found.warnings.append(_gaps_in_export(found, as_sample))
+        found.warnings.append(f"{found.unlabelled} rows have no label yet, and were left out.")
     if cancelled:
         found.warnings.append(
             f"The labelling tool marked these as rejected or ignored, so they were left out: "
             f"{_listed(cancelled)}."
         )
     found.warnings += _given_by_a_model(found)
+    if as_sample and not skip_unlabelled:
+        found.warnings += _perhaps_chosen(found)
     return found
 
 
@@ -137,11 +139,16 @@ def _partly_labelled(file_name: str, places: list[str], advice: str) -> InvalidI
     )
 
 
-def _gaps_in_export(found: Examples, as_sample: bool) -> str:
-    warning = f"{found.unlabelled} rows have no label yet, and were left out."
-    if as_sample and is_partly_labelled(len(found.rows), found.unlabelled):
-        warning += " The others count as random. `linc fit` scores only those that were."
-    return warning
+def _perhaps_chosen(found: Examples) -> list[str]:
+    """Warn of an export in which people labelled only some rows. It does not say how they chose."""
+    by_people = sum("labelled_by" not in row for row in found.rows)
+    others = found.unlabelled + len(found.rows) - by_people
+    if not (by_people and is_partly_labelled(by_people, others)):
+        return []
+    return [
+        f"The {by_people} rows that people labelled are scored as a random sample. If they came "
+        "from a pool's queue, most are not one: `linc fit` scores only those that are."
+    ]
 
 
 def _open(source: Source, texts: list[str], options: LabelOptions) -> tuple[Table, Sequence[str]]:

@@ -43,6 +43,10 @@ def opened(path: Path) -> Iterator[pq.ParquetFile]:
 def batches(path: Path) -> Iterator[pa.RecordBatch]:
     room = BYTES_IN_ANY_FILE + BYTES_FOR_EACH_BYTE * path.stat().st_size
     with opened(path) as file:
+        # What the file says of itself may be false, but it spares unpacking an honest one.
+        for group in map(file.metadata.row_group, range(file.num_row_groups)):
+            if group.total_byte_size > min(room, max(group.num_rows, 1) * MAX_BYTES_AT_ONCE):
+                raise _too_large()
         first_row = next(file.iter_batches(1, use_threads=False), None)
         row_bytes = first_row.get_total_buffer_size() if first_row else 0
         rows = min(ROWS_AT_ONCE, USUAL_BYTES_AT_ONCE // (row_bytes + 1) + 1)

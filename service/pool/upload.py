@@ -270,16 +270,19 @@ def _parts(rows: Iterable[NewRow]) -> Iterator[list[NewRow]]:
     yield part
 
 
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count} rows"
+
+
 def _warnings(survey: Survey, storing: _Storing) -> list[Notice]:
     warnings = []
     if survey.unusable.count:
-        detail = (
-            f"{survey.unusable.count} rows cannot be labelled, and are kept only for the "
-            f"download. {survey.unusable}"
-        )
+        rows = _rows(survey.unusable.count)
+        detail = f"{rows} cannot be labelled, and will only be in the download. {survey.unusable}"
         warnings.append(Notice(code="unusable_rows", detail=detail))
     if survey.bad_labels.count:
-        detail = f"{survey.bad_labels.count} rows count as not labelled yet. {survey.bad_labels}"
+        rows = _rows(survey.bad_labels.count)
+        detail = f"{rows} came with a label that was not read. {survey.bad_labels}"
         warnings.append(Notice(code="unusable_labels", detail=detail))
     if storing.outdated:
         detail = (

@@ -6,7 +6,8 @@ import { Mistake, notice, warnings } from "../ui/notices.js";
 import { folded } from "../ui/parts.js";
 import { numeric, table } from "../ui/table.js";
 
-const TAGS_SHOWN = 20, MOST_LABELS = 500;
+export const MOST_LABELS = 500;
+const TAGS_SHOWN = 20;
 
 const spelled = (label) => String(label).trim();
 

@@ -5,7 +5,7 @@ import { h } from "../ui/dom.js";
 import { checkbox, choice, field, select, ticks } from "../ui/fields.js";
 import { Mistake } from "../ui/notices.js";
 import { namedColumns } from "./columns.js";
-import { foundLabels } from "./found.js";
+import { foundLabels, MOST_LABELS } from "./found.js";
 
 const NONE = "", ONE_EACH = "\n";
 const LABEL_TITLE = /^(labels?|class|category|intent|topic|sentiment|tags?)$/i;
@@ -19,7 +19,9 @@ function likeliestLabel(columns, text, usual) {
   if (usual && !text.used().includes(usual)) return usual;
   const others = columns.filter((column) => column.filled && !text.used().includes(column.name));
   const titled = others.find((column) => LABEL_TITLE.test(column.name.trim()));
-  const isOnlyOther = columns.length === 2 && others[0]?.distinct <= others[0]?.filled / 3;
+  // The service counts different values only up to one more than a task's most labels.
+  const isOnlyOther = columns.length === 2 &&
+    others[0]?.distinct <= Math.min(others[0]?.filled / 3, MOST_LABELS);
   return (titled ?? (isOnlyOther ? others[0] : null))?.name ?? NONE;
 }
 
