@@ -69,6 +69,8 @@ class LincClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options: dict[str, Any] = {"activate": False}
         if targets.is_indicator:
             options |= {"multi_label": True, "labels": list(targets.values)}
+        elif any(len(labels) > 1 for labels in targets.labels):
+            options["multi_label"] = True  # so that an empty list is a row with no label
         with Client(self.url, self.api_key) as client:
             made = client.calibrate(self.task, examples, **options | dict(self.options or {}))
         for notice in made.warnings:

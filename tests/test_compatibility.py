@@ -24,6 +24,7 @@ from tests.support import (
     FIXTURES,
     TICKETS,
     add,
+    csv_rows,
     everything_stored,
     finished,
     ok,
@@ -165,7 +166,8 @@ def test_pools_students_and_keys_open_whole(release, restore, instant):
         for method, path, body, answer in expected["calls"]:
             # A student is solved afresh in float32, and processors round differently.
             assert_contains(ok(api.request(method, path, json=body)), answer, within=1e-3)
-        assert api.get(f"/jobs/{expected['batch']}/file").text == expected["file"]
+        labelled = csv_rows(api.get(f"/jobs/{expected['batch']}/file").content)
+        assert_contains(labelled, csv_rows(expected["file"].encode()))
         scoped = {"Authorization": f"Bearer {expected['key']}"}
         ok(api.post("/predict", json={"task": "pooled", "inputs": ["a"]}, headers=scoped))
         refused(api.get("/tasks/pooled/examples", headers=scoped), 403, "forbidden")

@@ -35,6 +35,7 @@ class SentRows:
     our_columns: Collection[str] = ()  # that one of our own exports added
     # The columns that say nothing of which row this is, once its text is known.
     unidentifying: Collection[str] = ()
+    guessed_label_column: str | None = None  # that was read only because of its title
     warnings: Sequence[Notice] = ()
 
 
@@ -128,6 +129,7 @@ def file_rows(file: Source, labels: FileLabels, fields: list[str], task: LabelOp
         titles=dict(zip(columns, table.header, strict=True)),
         our_columns={columns[index] for index in ours},
         unidentifying={columns[index] for index in unidentifying},
+        guessed_label_column=named[0] if named and not labels.columns else None,
         warnings=warnings,
     )
 

@@ -9,6 +9,7 @@ from typing import Any
 from linc.schemas.calibration import TaskSettings
 from linc.schemas.common import Notice
 from linc.schemas.pool import Answer, PoolAdded, PoolRequest
+from linc.spellings import plain_spelling
 from service.context import Context
 from service.data.arrivals import Arrival
 from service.data.record import NO_RANK, Row
@@ -112,12 +113,16 @@ def _add_rows(context: Context, upload: Upload) -> PoolAdded:
     sent = upload.source(names, _label_options(request, scheme, labels))
     survey = survey_of(sent, names, context.settings.max_batch_rows)
     _check_survey(context, survey, pool)
+    warnings = list(sent.warnings)
+    if sent.guessed_label_column and scheme.labels() and _are_foreign(survey.answers, labels):
+        survey.answers = []
+        warnings.append(_column_not_read(sent.guessed_label_column))
     is_undecided = not pool and scheme.version_labels is None and settings.multi_label is None
     if is_undecided and any(len(as_labels(each.label or [])) != 1 for each in survey.answers):
         # A task's first rows settle this, as they do for `/calibrate`.
         request = request.model_copy(update={"multi_label": True})
         scheme = _with_settings(scheme, request)
-    answers, warnings = _checked_answers(survey, scheme, labels)
+    answers, about_labels = _checked_answers(survey, scheme, labels)
 
     with context.pools.writing(task, deletions, names) as writer:
         if _changes(request) or demonstrations is not None:
@@ -136,7 +141,7 @@ def _add_rows(context: Context, upload: Upload) -> PoolAdded:
         total=writer.pool.size,
         unusable=survey.unusable.count,
         labelled=storing.labelled,
-        warnings=[*sent.warnings, *warnings, *_warnings(survey, storing)],
+        warnings=[*warnings, *about_labels, *_warnings(survey, storing)],
     )
 
 
@@ -175,6 +180,20 @@ def _check_survey(context: Context, survey: Survey, pool: Pool | None) -> None:
                 f"The id {survey.rounded_id} has been rounded, as a spreadsheet does to long "
                 "numbers, so the pool cannot tell whether it has the row. Export the ids as text.",
             )
+
+
+def _are_foreign(answers: Sequence[Answer], labels: Sequence[str]) -> bool:
+    """With none of the task's labels in it, a column called `label` is about something else."""
+    given = {plain_spelling(name) for each in answers for name in as_labels(each.label or [])}
+    return bool(given) and given.isdisjoint(map(plain_spelling, labels))
+
+
+def _column_not_read(column: str) -> Notice:
+    detail = (
+        f"The column {column!r} has none of the task's labels, so it is kept only as a column. "
+        "To take it as answers, name it with --label-column (`?label_column=` over HTTP)."
+    )
+    return Notice(code="labels_not_read", detail=detail)
 
 
 def _checked_answers(

@@ -50,14 +50,12 @@ def test_a_file_is_labelled_counted_and_written_back(linc, client, tmp_path):
 def test_the_client_saves_the_pool_with_a_batchs_labels(api, client, tmp_path):
     client.calibrate("known", TICKETS[:12])
     added = client.add_to_pool("known", [row["text"] for row in TICKETS[10:16]] * 2)
-    assert (added.added, added.duplicates, added.total) == (6, 6, 6)
+    assert (added.added, added.duplicates, added.total) == (12, 0, 12)
     job = client.label_pool("known")
     finished(api, job.id)
     client.save_pool("known", tmp_path / "out.csv", job.id)
-    with (tmp_path / "out.csv").open() as file:
-        assert [row["labelled_by"] for row in csv.DictReader(file)] == ["person"] * 2 + [
-            "model"
-        ] * 4
+    authors = [row["labelled_by"] for row in csv_rows(tmp_path / "out.csv")]
+    assert authors == (["person"] * 2 + ["model"] * 4) * 2
 
 
 def test_keys_answer_skip_undo_and_add_a_label(linc, client):

@@ -96,6 +96,8 @@ def test_a_files_labels_are_answers_that_are_scored_only_by_chance(api, pool):
         ("a.csv", 'text,label\na,"[""x""]"\nb,[]', {}, ["x", None]),
         ("a.csv", 'text,label\na,x\nb,"two\nlines"', {}, ["x", None]),
         ("a.csv", "text,label\na,x\nb,X.\nc,y", {}, ["x", "x", "y"]),
+        ("a.csv", "text,label\na,north", {"labels": "x,y"}, [None]),
+        ("a.csv", "text,label\na,z", {"labels": "x,y", "label_column": "label"}, ["z"]),
         ("a.csv", "text,label,answer\na,x,accept\nb,x,reject", {}, ["x", None]),
         ("a.csv", "text,label,confidence,entropy,error\na,x,0.9,0.1,", {}, [None]),
     ],
