@@ -16,7 +16,6 @@ from tests.support import (
     probabilities,
     refused,
     stored,
-    warning_codes,
 )
 
 
