@@ -17,6 +17,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from service.backends.factory import create_backend, create_embedder
+from service.data.background import BACKGROUND_TEXTS
 from service.settings import Settings
 from service.store.database import connect, migrate
 from service.store.tables import metadata
@@ -136,8 +137,9 @@ def test_an_edited_database_opens_whole_even_after_killed_upgrades(release, rest
             refitted["metrics"]["by_label"][0]["examples"]
             == then["metrics"]["by_label"][0]["examples"]
         )
-        assert refitted["metrics"]["examples"] == then["metrics"]["examples"]
-        assert refitted["usage"]["prompts"] == 0
+        # Format 1 stopped scoring the row that was reworded.
+        assert refitted["metrics"]["examples"] == then["metrics"]["examples"] + first
+        assert refitted["usage"]["prompts"] <= len(BACKGROUND_TEXTS) + first
         assert refitted["config"]["max_text_tokens"] == (None if first else 128)
         assert "drifted" in warning_codes(add(api, "drifted"))
 
