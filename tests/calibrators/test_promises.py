@@ -16,7 +16,12 @@ from calibrators.promises.coverage import coverage_threshold, prediction_sets
 from calibrators.promises.precision import precision_promise
 from calibrators.promises.promise import after_looks
 from calibrators.promises.recall import recall_promise
-from calibrators.promises.refutation import FALSE_ALARMS, is_refuted
+from calibrators.promises.refutation import (
+    BY_ROW,
+    BY_TEST,
+    is_refuted,
+    refuted_after_each_row,
+)
 from calibrators.readings import Readings
 from tests.calibrators.evidence import evidence_of, ranked
 
@@ -125,7 +130,18 @@ def test_a_promise_that_just_holds_is_seldom_refuted_however_often_it_is_looked_
     for _ in range(400):
         batches = list(random.random((12, 25)) < 0.05)
         alarms.append(any(is_refuted(batches[:count], 0.95) for count in range(1, 13)))
-    assert 0 < np.mean(alarms) <= FALSE_ALARMS
+    assert 0 < np.mean(alarms) <= BY_TEST.false_alarms
+
+
+def test_row_by_row_there_are_few_false_alarms_and_a_late_fall_is_soon_seen():
+    random, alarms, delays = np.random.default_rng(0), [], []
+    for _ in range(300):
+        good = random.random(3000) < 0.05
+        alarms.append(refuted_after_each_row(good, 0.95).any())
+        late_fall = np.concatenate([good[:1000], random.random(500) < 0.2])
+        delays.append(refuted_after_each_row(late_fall, 0.95)[1000:].argmax() + 1)
+    assert 0 < np.mean(alarms) <= BY_ROW.false_alarms
+    assert 20 < np.median(delays) <= 60
 
 
 def test_a_late_fall_is_not_hidden_by_the_good_rows_before_it():
