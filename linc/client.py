@@ -16,6 +16,7 @@ import httpx
 from linc.errors import LincError
 from linc.rows import in_parts, plain, rows_of
 from linc.schemas.access import Access
+from linc.schemas.audit import Audit
 from linc.schemas.calibration import Calibration
 from linc.schemas.common import Item, Page, spell
 from linc.schemas.files import FileExamples, FilePreview
@@ -267,6 +268,23 @@ class Routes:
     @operation
     def progress(self, task: str, *, labeller: str | None = None) -> Steps[Progress]:
         return _ask(Progress, "GET", task_path(task, "/progress"), params=_query(labeller=labeller))
+
+    @operation
+    def set_audit(
+        self, task: str, share: float, *, target_precision: float | None = None
+    ) -> Steps[Audit]:
+        """From now on, keeps that share of the task's live rows for the queue. 0 keeps no more."""
+        body = _body({"share": share, "target_precision": target_precision})
+        return _ask(Audit, "PUT", task_path(task, "/audit"), json=body)
+
+    @operation
+    def audit(self, task: str) -> Steps[Audit]:
+        return _ask(Audit, "GET", task_path(task, "/audit"))
+
+    @operation
+    def end_audit(self, task: str) -> Steps[None]:
+        """Keeps no more rows, and deletes those that nobody has been served."""
+        yield Call("DELETE", task_path(task, "/audit"))
 
     @operation
     def shares(self, /, task: str, **options: Any) -> Steps[Shares]:

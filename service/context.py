@@ -12,6 +12,8 @@ from weakref import WeakValueDictionary
 from service.backends.protocol import Backend, Embedder
 from service.reading.reader import Reader
 from service.settings import Settings
+from service.store.audit import AuditStore
+from service.store.audit_buffer import AuditBuffer
 from service.store.database import connect
 from service.store.jobs import JobStore
 from service.store.looks import LookStore
@@ -47,7 +49,9 @@ class Context:
         self.looks = LookStore(self.engine, self.jobs)
         self.pools = PoolStore(self.engine)
         self.learners = LearnerStore(self.engine)
-        self.cache = VersionCache(self.tasks, self.versions, self.looks)
+        self.audits = AuditStore(self.engine)
+        self.audit_buffer = AuditBuffer(self.audits)
+        self.cache = VersionCache(self.tasks, self.versions, self.looks, self.audits)
         self.model_check = ModelCheck(settings, backend, embedder)
         self.nearby = Nearby(self.record, self.readings)
         self.students = Students(StudentStore(self.engine), self.record)

@@ -13,6 +13,7 @@ from prometheus_client.core import SummaryMetricFamily
 from prometheus_client.registry import Collector
 from pythonjsonlogger.json import JsonFormatter
 
+from linc.schemas.audit import Audit
 from service.errors import BackendError
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -53,6 +54,15 @@ QUEUE_DEPTH = Gauge("linc_queue_depth", "Jobs queued or running, over all replic
 CONFIDENCE = _SummaryByTask("linc_confidence", "Confidence of each prediction.")
 ANSWERED = Counter("linc_predictions", "Rows answered.", ["task", "answered_by"])
 ACCEPTED = _SummaryByTask("linc_accepted", "1 for an accepted row, 0 for a refused one.")
+AUDIT_ROWS_LOST = Counter("linc_audit_rows_lost", "Audit rows that could not be stored.", ["task"])
+# By the field of `GET /tasks/{task}/audit` that each shows.
+AUDIT_COUNTS = {
+    "waiting": Gauge("linc_audit_waiting", "Audit rows without a person's label.", ["task"]),
+    "labelled": Gauge("linc_audit_labelled", "Audit rows with a person's label.", ["task"]),
+    "accepted": Gauge("linc_audit_accepted", "Audited rows that the promise covers.", ["task"]),
+    "wrong": Gauge("linc_audit_wrong", "Those of them that were wrong.", ["task"]),
+}
+AUDIT_REFUTED = Gauge("linc_audit_refuted", "1 while the audit refutes the promise.", ["task"])
 
 
 @contextmanager
@@ -79,6 +89,16 @@ def count_predictions(task: str, fields: Mapping[str, Sequence[Any]]) -> None:
     ACCEPTED.observe(task, fields.get("accepted", ()))
     for name in ("student", "model"):
         ANSWERED.labels(task, name).inc(fields.get("answered_by", ()).count(name))
+
+
+def show_audits(audits: Mapping[str, Audit]) -> None:
+    """Put these tasks' audits in the metrics, and no others."""
+    for gauge in (AUDIT_REFUTED, *AUDIT_COUNTS.values()):
+        gauge.clear()
+    for task, audit in audits.items():
+        AUDIT_REFUTED.labels(task).set(audit.status == "refuted")
+        for name, gauge in AUDIT_COUNTS.items():
+            gauge.labels(task).set(getattr(audit, name))
 
 
 class _Formatter(JsonFormatter):

@@ -104,7 +104,7 @@ class AnswersRequest(Request):
 
 class Answered(BaseModel):
     stored: int = Field(description="Answers that were new or different.")
-    labelled: int = Field(description="In the whole pool.")
+    labelled: int = Field(description="In the whole pool; or without one, in the audit.")
     warnings: list[Notice] = []
 
 

@@ -8,6 +8,7 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 
 from service.api import (
+    audit,
     batches,
     calibrate,
     examples,
@@ -47,6 +48,7 @@ def create_app(settings: Settings, backend: Backend, embedder: Embedder | None =
             async with engine.running(context):
                 yield
         finally:
+            await context.audit_buffer.flush()
             context.close()
 
     app = FastAPI(
@@ -63,7 +65,7 @@ def create_app(settings: Settings, backend: Backend, embedder: Embedder | None =
     # The gate checks the key. This only puts it in the OpenAPI document.
     key = [Depends(HTTPBearer(auto_error=False))]
     own = (predict, calibrate, tasks, transfer, examples, files, batches, jobs, keys, status)
-    for resource in (*own, pool, labelling, systemone, decisions, models):
+    for resource in (*own, pool, labelling, audit, systemone, decisions, models):
         app.include_router(resource.router, dependencies=key)
     app.include_router(status.open_router)
     app.include_router(pages.router)

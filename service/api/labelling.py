@@ -73,7 +73,7 @@ async def answer(
     context: ServiceContext,
     caller: Caller,
 ) -> Answered:
-    """Label or skip rows of the pool. It is safe to send them twice."""
+    """Label or skip rows of the pool or the audit. It is safe to send them twice."""
     return await store_answers(context, task, body.answers, _labeller(body.labeller, caller))
 
 
@@ -98,7 +98,7 @@ async def fit_version(
     work: Work,
     body: Annotated[FitRequest | None, Body(examples=[{}])] = None,
 ) -> Any:
-    """A new version from the pool's answers and the active version's rows."""
+    """A new version from the queue's answers and the active version's rows."""
     return await work.run("fit", task, body or FitRequest())
 
 

@@ -1,6 +1,7 @@
 """Liveness, readiness, metrics, and who is calling."""
 
 import asyncio
+from contextlib import suppress
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
@@ -9,12 +10,16 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from linc.schemas.access import Access
 from service.api.dependencies import Caller, ServiceContext
 from service.errors import BackendUnavailable, ServiceError
-from service.store.database import ping
+from service.store.database import DATABASE_OUTAGES, ping
+from service.tasks.audit import every_audit
+from service.telemetry import show_audits
 
 open_router = APIRouter(tags=["status"])
 router = APIRouter(tags=["status"])
 
 READY_SECONDS = 10
+# Prometheus gives a scrape ten seconds by default.
+AUDIT_SECONDS = 4
 
 
 @open_router.get("/health")
@@ -43,6 +48,8 @@ async def me(context: ServiceContext, caller: Caller) -> Access:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics() -> Response:
-    """This replica's Prometheus metrics."""
+async def metrics(context: ServiceContext) -> Response:
+    """This replica's Prometheus metrics. Those of audits are the same on every replica."""
+    with suppress(TimeoutError, *DATABASE_OUTAGES):  # the last values stay
+        show_audits(await asyncio.wait_for(every_audit(context), AUDIT_SECONDS))
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

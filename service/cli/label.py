@@ -14,6 +14,7 @@ from rich.text import Text
 from linc.client import Client, LincError
 from linc.schemas.pool import QueueItem
 from linc.spellings import plain_spelling
+from service.cli.audit import print_audit
 from service.cli.options import given
 from service.cli.output import CONTROL_CHARACTERS, messages, results, say, warn
 from service.cli.pool import print_progress
@@ -38,7 +39,7 @@ def label(
         str | None, typer.Option(help="Your name, where several people label. Default: the key's.")
     ] = None,
 ) -> None:
-    """Label a task's pool, one key a row. Every answer is saved as it is given."""
+    """Label a task's audit and pool, one key a row. Every answer is saved as it is given."""
     with Client() as client:
         sitting = Sitting(
             client, task, labeller, given(purpose=purpose, positive_label=positive_label)
@@ -86,9 +87,13 @@ class Sitting:
         say("No row is left, but for any that others are labelling.")
 
     def show_progress(self) -> None:
-        with messages.status("Drawing the learning curve"):
-            progress = self.client.progress(self.task, labeller=self.labeller)
-        print_progress(progress)
+        task = self.client.task(self.task)
+        if task.pool_rows is not None:
+            with messages.status("Drawing the learning curve"):
+                progress = self.client.progress(self.task, labeller=self.labeller)
+            print_progress(progress)
+        if task.audit_share is not None:
+            print_audit(self.task, self.client.audit(self.task))
 
     def _fetch(self) -> bool:
         with messages.status("Choosing rows"):

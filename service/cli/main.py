@@ -7,6 +7,7 @@ import typer
 
 from linc.client import LincError
 from service.cli import (
+    audit,
     distill,
     doctor,
     examples,
@@ -36,6 +37,7 @@ for command in (
     label.label,
     pool.fit,
     pool.shares,
+    audit.audit,
     distill.distill,
     learn.evaluate,
     learn.add,

@@ -186,7 +186,7 @@ def _run(client: Client, kind: type[Result], path: str, body: dict[str, Any]) ->
 
 
 def fit(task: str, activate: Activate = True, as_json: AsJson = False) -> None:
-    """Make a classifier from the rows that have been labelled in a task's pool."""
+    """Make a classifier from the rows that have been labelled in a task's pool and audit."""
     with Client() as client:
         made = _run(client, Calibration, task_path(task, "/fit"), {"activate": activate})
     (print_json if as_json else print_version)(made)

@@ -14,10 +14,12 @@ from service.data.naming import Naming
 from service.data.texts import Fields
 
 # How a row set came: to `/calibrate`, to `/examples` with or without `representative`, as
-# `demonstrations`, as a `probing_set`, or to `/pool`.
+# `demonstrations`, as a `probing_set`, to `/pool`, or to `/predict` while an audit was on.
 SetKind = Literal[
-    "examples", "representative", "corrections", "demonstrations", "unlabelled", "pool"
+    "examples", "representative", "corrections", "demonstrations", "unlabelled", "pool", "audit"
 ]
+# These sets grow, and get their labels through the queue.
+QUEUED_KINDS: tuple[SetKind, ...] = ("pool", "audit")
 Action = Literal["label", "skip", "retract", "give_back"]
 
 # A pool's rows have ranks below this.
@@ -116,7 +118,7 @@ class Scope(BaseModel, frozen=True):
 
     row_sets: tuple[int, ...] = ()
     naming: Naming = Naming()
-    # Of a pool it has the answers and draws up to this number, as they stood at this time.
+    # Of a pool or an audit it has the answers and draws up to this number, as they stood then.
     answers_through: int = 0
     answers_at: AwareDatetime = datetime.fromtimestamp(0, UTC)
     pool_settings_through: int = 0
@@ -156,7 +158,7 @@ class Snapshot:
 
         def within(entry: Label | Draw) -> bool:
             kind = row_sets.get(entry.row_set)
-            if kind == "pool":
+            if kind in QUEUED_KINDS:
                 return entry.number <= scope.answers_through
             return kind is not None
 
@@ -170,4 +172,6 @@ class Snapshot:
         return replace(self.rows[label.row], labels=names, by_model=label.by_model)
 
     def arrival_of(self, row: Row) -> int:
+        if self.row_sets.get(row.row_set) == "audit":  # a live row is new, whatever its text
+            return row.number
         return min(row.number, self.first_arrivals.get(row.fingerprint, row.number))

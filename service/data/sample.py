@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from service.data.draws import drawn_so_far, pool_states
+from service.data.draws import drawn_numbers, drawn_so_far, excused_rows, pool_states
 from service.data.record import Label, Row, SetKind, Snapshot
 
 ROWS_TO_TAKE_OVER = 100
@@ -28,10 +28,11 @@ class SampledRow:
 
 @dataclass(frozen=True)
 class Population:
-    """Random rows from one source: a calibration, `representative` additions, or a pool."""
+    """Random rows of one source: a calibration, `representative` rows, a pool or an audit."""
 
     began: int
     rows: list[SampledRow]
+    renewed: int = 0  # live rows keep coming, so they are as new as the last of them
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Sample:
 
 def sample(snapshot: Snapshot) -> Sample:
     """The rows that are scored."""
-    populations = [*_sent_populations(snapshot), *_pool_populations(snapshot)]
+    populations = _sent_populations(snapshot) + _pool_populations(snapshot)
+    populations += _audit_populations(snapshot)
     scored: list[SampledRow] = []
     newcomer = None
     for population in _oldest_first(populations, snapshot.scope.drifted_at):
@@ -136,6 +138,19 @@ def _pool_populations(snapshot: Snapshot) -> list[Population]:
     ]
 
 
+def _audit_populations(snapshot: Snapshot) -> list[Population]:
+    """Each repeat of a live text is scored on a label of its own, since the truth may change."""
+    populations = []
+    for audit, kind in snapshot.row_sets.items():
+        if kind == "audit":
+            labels = scored_labels(snapshot, persons_labels(snapshot))
+            excused = excused_rows(snapshot, audit)
+            drawn = [number for number in drawn_numbers(snapshot, audit) if number not in excused]
+            rows = [_sampled(snapshot, snapshot.rows[x], labels.get(x)) for x in drawn]
+            populations.append(Population(audit, rows, renewed=max(drawn, default=0)))
+    return populations
+
+
 def _pool_labels(snapshot: Snapshot) -> dict[int, Label]:
     """By drawn row. A text is asked about once, so a repeat is scored on its first copy's label."""
     own = scored_labels(snapshot, persons_labels(snapshot))
@@ -161,7 +176,7 @@ def _sampled(snapshot: Snapshot, row: Row, label: Label | None) -> SampledRow:
 def _oldest_first(populations: list[Population], drifted_at: int) -> list[Population]:
     """A drift cuts each population in two. All that arrived after it is newer than all before."""
     parts: dict[bool, list[Population]] = defaultdict(list)
-    for population in sorted(populations, key=lambda each: each.began):
+    for population in sorted(populations, key=lambda each: max(each.began, each.renewed)):
         for after_drift in (False, True):
             rows = [each for each in population.rows if (each.arrived > drifted_at) == after_drift]
             if rows:

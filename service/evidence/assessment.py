@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import cached_property
 
 from cachetools import LRUCache
 
@@ -13,6 +14,7 @@ from service.evidence.choice import ChosenEvidence, History, choose_evidence
 from service.evidence.figures import metrics_of
 from service.evidence.notices import lost_promise_warnings, missed_label_warnings
 from service.evidence.rules import DecisionRules, Goals, rules_for
+from service.evidence.watching import Watch, watch
 
 RULES_KEPT = 32
 # How far ECE may stand above its floor before the verdict warns of it.
@@ -33,6 +35,10 @@ class Assessment:
         if answer_with not in self._evidence:
             self._evidence[answer_with] = choose_evidence(self.history, answer_with)
         return self._evidence[answer_with]
+
+    @cached_property
+    def watch(self) -> Watch | None:
+        return watch(self.evidence())
 
     def metrics(self, answer_with: AnswerWith = "auto") -> Metrics | None:
         """The version's figures. While a drift stands, they are those of the fresh rows."""
@@ -76,6 +82,9 @@ class Assessment:
         if chosen.drift and metrics:
             right = f"{metrics.calibrated.accuracy:.0%} were right"
             return Verdict(tone="bad", text=f"Fresh rows did worse than estimated: {right}.")
+        if self.watch and self.watch.status == "refuted":
+            wrong = f"{self.watch.mistakes.sum()} of {len(self.watch.mistakes)} accepted rows"
+            return Verdict(tone="bad", text=f"The audit refutes its promise: {wrong} were wrong.")
         if not (metrics and chosen.estimate):
             return Verdict(tone="unsure", text="Nothing is known about this classifier's accuracy.")
         if chosen.estimate.evidence.text_count < FEWEST_ROWS_TO_CHOOSE:

@@ -8,6 +8,7 @@ import numpy as np
 from calibrators.evidence import Evidence, is_worse, pooled
 from linc.schemas.prediction import AnswerWith
 from service.data.record import Scope
+from service.evidence.audited import Audited
 from service.evidence.outcomes import Outcomes
 
 FEWEST_TEXTS_FOR_A_DRIFT = 30
@@ -34,6 +35,7 @@ class History:
     scope: Scope
     estimate: Outcomes | None  # from cross-validation
     tests: list[FreshTest]  # of the whole task, oldest first
+    audited: Audited | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class ChosenEvidence:
     against_own: list[Evidence] = field(default_factory=list)
     # The tests of each version that this one grew from, unless they were of the same rows.
     inherited: list[list[Evidence]] = field(default_factory=list)
+    audited: Audited | None = None  # live rows, which can refute any promise
 
     @property
     def fresh(self) -> Evidence | None:
@@ -113,6 +116,7 @@ def choose_evidence(history: History, answer_with: AnswerWith = "auto") -> Chose
         against_estimate=against_estimate,
         against_own=evidence_of([x for x in binding if own and x.number >= own[0].number]),
         inherited=[tests for tests in inherited if tests],
+        audited=history.audited,
     )
     if not drifts:
         return chosen

@@ -34,7 +34,8 @@ def drift_warnings(drift: Drift | None) -> list[Notice]:
 def refuted_warning() -> Notice:
     detail = (
         "Fresh rows have shown that this promise does not hold. Ask for less, or add "
-        f"{ROWS_TO_TAKE_OVER} new random rows as `representative` examples."
+        f"{ROWS_TO_TAKE_OVER} new random rows as `representative` examples. With an audit, label "
+        "its rows and fit again."
     )
     return Notice(code="refuted", detail=detail)
 

@@ -10,13 +10,16 @@ from calibrators.evidence import Evidence, pooled
 from calibrators.promises.precision import precision_promise, scores_and_eligibility
 from calibrators.promises.promise import Promise, after_looks, rows_needed
 from calibrators.promises.recall import recall_promise
-from calibrators.promises.refutation import is_refuted
+from calibrators.promises.refutation import is_refuted, refuted_after_each_row
 from linc.schemas.common import Basis
+from service.evidence.audited import Audited
 from service.evidence.choice import ChosenEvidence
 from service.evidence.outcomes import Outcomes
 
 # Editing disputed rows also makes the mistakes that remain look less confident than new ones are.
 RISK_AFTER_EDITS = 0.5
+# An audit watches the promise at the `confidence_level` that a request has by default.
+USUAL_LEVEL = 0.9
 
 
 class Claim(Protocol):
@@ -43,12 +46,15 @@ class Precision:
     def test(self, evidence: Evidence, level: float) -> Promise:
         return precision_promise(evidence, level, target=self.target, label=self.label)
 
-    def mistakes(self, evidence: Evidence, threshold: float) -> Flags:
+    def covered(self, evidence: Evidence, threshold: float) -> Flags:
         scores, eligible = scores_and_eligibility(
             evidence.cautious_probabilities, evidence.confidence, evidence.chosen, self.label
         )
+        return eligible & evidence.familiar & (scores >= threshold)
+
+    def mistakes(self, evidence: Evidence, threshold: float) -> Flags:
         right = evidence.correct if self.label is None else evidence.truth[:, self.label]
-        return ~right[eligible & evidence.familiar & (scores >= threshold)]
+        return ~right[self.covered(evidence, threshold)]
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,31 @@ class Recall:
 
 
 def promise_of(claim: Claim, chosen: ChosenEvidence, level: float) -> tuple[Promise, Basis]:
+    """What the sample and the tests bear out, unless an audit of live rows has refuted it."""
+    promise, basis = _promise_before_audit(claim, chosen, level)
+    if chosen.audited is None or promise.threshold is None:
+        return promise, basis
+    is_refuted_live = audit_refutes(chosen.audited, claim, promise)
+    # Asking for more, or at another level, moves the threshold. That must not bring it back.
+    watched = Precision(chosen.audited.settings.target_precision, None)
+    if isinstance(claim, Precision) and claim.label is None and claim.target >= watched.target:
+        usual, _ = _promise_before_audit(watched, chosen, USUAL_LEVEL)
+        is_refuted_live |= audit_refutes(chosen.audited, watched, usual)
+    if is_refuted_live:
+        return _no_promise("refuted", claim, level), "held_out"
+    return promise, basis
+
+
+def audit_refutes(audited: Audited, claim: Claim, promise: Promise) -> bool:
+    if promise.threshold is None:
+        return False
+    mistakes = claim.mistakes(audited.evidence, promise.threshold)
+    return bool(refuted_after_each_row(mistakes, claim.target)[-1:].any())
+
+
+def _promise_before_audit(
+    claim: Claim, chosen: ChosenEvidence, level: float
+) -> tuple[Promise, Basis]:
     """Fresh rows are the better evidence. Where they are too few, cross-validation stands in."""
     failures = [tests for tests in chosen.inherited if _fails(claim, tests, level)]
     fresh = _on_tests(claim, chosen.own, level, len(failures))

@@ -44,9 +44,9 @@ from service.reading.spelling import renamed, spelt_alike
 from service.store.pool import Pool
 from service.store.tasks import TaskState
 from service.versions.cache import active_version
-from service.versions.examples import with_fields
+from service.versions.examples import with_fields, without_unreadable_audit_rows
 
-# Only the rows sent; those and the active version's; or all those and the pool's answers.
+# Only the rows sent; those and the active version's; or all those and the queue's answers.
 Source = Literal["request", "version", "pool"]
 
 
@@ -113,8 +113,9 @@ def draft_version(
         check_pool_fields(draft.pool, draft.settings)
 
     stored = context.record.read(state, set(draft.scope.row_sets), with_text=True)
+    stored = without_unreadable_audit_rows(stored, field_names(draft.settings))
     draft.stored = with_fields(stored, field_names(draft.settings), state)
-    if context.looks.tests(task, limit=1):
+    if draft.scope.drifted_at or context.looks.tests(task, limit=1):
         draft.first_arrivals = context.record.first_arrivals(state)
     in_pool = []
     if (
@@ -137,6 +138,8 @@ def _start(context: Context, task: TaskState, source: Source) -> Draft:
         draft.scope, draft.drift = active.scope, active.drift
     if draft.drift and draft.drift.number > draft.scope.drifted_at:
         draft.scope = draft.scope.changed(drifted_at=draft.drift.number, took_over=())
+    if active and active.fell_after > draft.scope.drifted_at:
+        draft.scope = draft.scope.changed(drifted_at=active.fell_after, took_over=())
 
     if source == "request":
         draft.scope = draft.scope.changed(row_sets=(), ancestors=(), took_over=())
@@ -146,8 +149,13 @@ def _start(context: Context, task: TaskState, source: Source) -> Draft:
     if source == "version":
         active_version(task.name, task)  # raises if there is none
     if source == "pool":
-        pool = draft.pool = draft.pool or context.pools.get(task.name)
-        draft.scope = draft.scope.with_pool(pool.row_set, task.last_number, datetime.now(UTC))
+        audit = context.audits.find(task.name)
+        if audit is None:
+            draft.pool = draft.pool or context.pools.get(task.name)  # raises if there is none
+        for row_set in [each.row_set for each in (draft.pool, audit) if each]:
+            draft.scope = draft.scope.with_pool(row_set, task.last_number, datetime.now(UTC))
+        if audit and active and active.fell_after:  # its rows are the sample, however few they are
+            draft.scope = draft.scope.changed(took_over=(audit.row_set,))
     return draft
 
 

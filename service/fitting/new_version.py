@@ -67,7 +67,7 @@ async def fit_pool(
     progress: ReportProgress | None = None,
     job_id: str | None = None,
 ) -> int:
-    """Fit the active version's rows, with the pool's answers."""
+    """Fit the active version's rows, with the answers to the pool and the audit."""
 
     async def attempt() -> tuple[FitInputs, None]:
         async with context.task_lock(f"{task}/pool"):

@@ -10,6 +10,7 @@ from service.data.record import Scope
 from service.errors import Conflict, Gone
 from service.evidence.choice import Drift, choose_evidence
 from service.evidence.outcomes import Outcomes
+from service.evidence.watching import watch
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 from service.store.tasks import TaskState
 from service.store.versions import RowUse
@@ -26,6 +27,7 @@ class Parent:
     row_use: RowUse
     estimate: Outcomes | None
     drift: Drift | None
+    fell_after: int  # where its audit has refuted it, the number after which its rows changed
 
 
 class ReadingSetup(BaseModel):
@@ -43,6 +45,8 @@ def active_as_parent(context: Context, task: TaskState) -> Parent | None:
         return None
     stored = context.versions.get(task.name, task.active_version, "settings", "summary", "row_use")
     history, summary = context.cache.history(task.name, task.active_version), stored["summary"]
+    chosen = choose_evidence(history)
+    watched = watch(chosen)
     return Parent(
         number=task.active_version,
         settings=TaskSettings(**stored["settings"]),
@@ -52,7 +56,8 @@ def active_as_parent(context: Context, task: TaskState) -> Parent | None:
         scope=history.scope,
         row_use=RowUse(**stored["row_use"]),
         estimate=history.estimate,
-        drift=choose_evidence(history).drift,
+        drift=chosen.drift,
+        fell_after=watched.fell_after if watched else 0,
     )
 
 

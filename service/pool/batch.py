@@ -51,7 +51,7 @@ async def label_rows(
         for name in ids
         if name not in given
     ]
-    found = iter((await predict(context, options, inputs, rules=rules))["predictions"])
+    found = iter((await predict(context, options, inputs, rules=rules, live=False))["predictions"])
     version, place = cached.version, rules.policy.label
     positive = None if place is None else version.labels[place]
 

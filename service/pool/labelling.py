@@ -50,8 +50,8 @@ def rows_named(pool: PoolWriter, names: Sequence[str]) -> dict[str, Row]:
     if unknown := [name for name in names if name not in found]:
         raise NotFound(
             "unknown_row",
-            f"The pool has no row {listed(unknown)}, so nothing was changed. "
-            f"GET /tasks/{pool.pool.task.name}/pool lists its rows.",
+            f"The queue has no row {listed(unknown)}, so nothing was changed. "
+            f"GET /tasks/{pool.pool.task.name}/pool lists the pool's rows.",
         )
     return found
 
@@ -87,7 +87,7 @@ def append_answers(
 
     numbered = [replace(x, number=n) for x, n in zip(new, pool.take_numbers(len(new)), strict=True)]
     pool.append(Record(labels=numbered))
-    pool.set_pool(changes=pool.pool.changes + len(new))
+    pool.note_answers(len(new))
     # A model's label is no answer to a random row, which stays held like any other.
     pool.release(rows[each.id].number for each in answers if each.labelled_by == "person")
     return numbered

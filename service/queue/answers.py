@@ -26,18 +26,31 @@ async def store_answers(
     """Store all of them, or none."""
 
     def store() -> Answered:
-        view = read_view(context, task)
-        checked, warnings = checked_answers(answers, view.scheme, view.labels)
-        with context.pools.writing(task, view.pool.task.deletions) as pool:
-            new = append_answers(pool, view.scheme, checked, labeller)
-        others_meanwhile = pool.pool.changes - view.pool.changes
-        if count_by_people(view) + others_meanwhile + len(new) >= pool.pool.size:
+        state = context.tasks.state(task)
+        view = read_view(context, task) if context.pools.find(state) else None
+        scheme = view.scheme if view else label_scheme(context, state, None)
+        known = view.labels if view else scheme.labels()
+        known += scheme.scope.naming.labels_of(context.audits.categories(task))
+        checked, warnings = checked_answers(answers, scheme, known)
+        new: list[Label] = []
+        with context.audits.writing(task, state.deletions) as sets:
+            for writer, names in sets.homes_of([answer.id for answer in checked]):
+                own = [answer for answer in checked if answer.id in names]
+                new += append_answers(writer, scheme, own, labeller)
+        if not (view and sets.pool):
+            _, labelled = context.audits.counts(task)
+            return Answered(stored=len(new), labelled=labelled, warnings=warnings)
+
+        in_pool = [label for label in new if label.row_set == view.pool.row_set]
+        others_meanwhile = sets.pool.pool.changes - view.pool.changes
+        if count_by_people(view) + others_meanwhile + len(in_pool) >= sets.pool.pool.size:
             with context.pools.writing(task) as pool:
-                draw_the_rest_if_answered(pool, view.scheme)
-        labelled = {label.row for label in (*view.labelled, *new) if label.action == "label"}
-        return Answered(stored=len(new), labelled=len(labelled), warnings=warnings)
+                draw_the_rest_if_answered(pool, scheme)
+        rows = {label.row for label in (*view.labelled, *in_pool) if label.action == "label"}
+        return Answered(stored=len(new), labelled=len(rows), warnings=warnings)
 
     stored = await asyncio.to_thread(store)
+    context.cache.forget(task)
     keep_learning(context, task)
     return stored
 
@@ -48,14 +61,14 @@ async def undo_answer(
     """Retract the labeller's own answers to a row, and give it back, or with `hold` keep it."""
 
     def undo() -> None:
-        known = context.pools.get(task)
-        scope = label_scheme(context, known.task, known).scope
-        with context.pools.writing(task) as pool:
+        scope = label_scheme(context, context.tasks.state(task), None).scope
+        with context.audits.writing(task) as sets:
+            ((pool, _),) = sets.homes_of([name])
             row = rows_named(pool, [name])[name].number
             standing = standing_labels(pool.snapshot(scope, [row]))
-            if keep_answer and standing:
-                return
             own = [label for label in standing if label.labeller == labeller.name]
+            if keep_answer and own:
+                return
             if labeller.only_own_key and any(label.key_id != labeller.key_id for label in own):
                 raise Forbidden("forbidden", "This key can undo only what was answered with it.")
 
@@ -74,7 +87,7 @@ async def undo_answer(
                 )
             ]
             pool.append(Record(labels=labels))
-            pool.set_pool(changes=pool.pool.changes + bool(own))
+            pool.note_answers(int(bool(own)))
 
     await asyncio.to_thread(undo)
     keep_learning(context, task)

@@ -9,11 +9,12 @@ from service.context import Context
 from service.data.record import Row
 from service.evidence.rules import place_of
 from service.pool.view import LabelScheme, PoolView, label_scheme, read_view, view_of
+from service.queue.audit_rows import next_audit_rows
 from service.queue.learner import ANSWERS_A_ROUND, catch_up, keep_learning
 from service.queue.shortlist import stored_shortlist
 from service.queue.streams import Streams
 from service.queue.typical import TYPICAL_ROWS, typical_numbers
-from service.store.pool import Pool
+from service.store.pool import Pool, PoolRows
 
 # Random rows are fitted too, so they cost little. In a hunt nearly every one is a miss.
 RANDOM_SHARE, RANDOM_SHARE_OF_A_HUNT = 0.3, 0.1
@@ -21,8 +22,12 @@ RANDOM_SHARE, RANDOM_SHARE_OF_A_HUNT = 0.3, 0.1
 
 async def next_rows(context: Context, task: str, request: QueueRequest) -> Queue:
     """`request.labeller` must have been filled in from the caller's key, if it has one."""
-    pool = await asyncio.to_thread(context.pools.get, task)
-    scheme = await asyncio.to_thread(label_scheme, context, pool.task, pool)
+    await context.audit_buffer.flush()
+    state = await context.cache.state(task)
+    pool = await asyncio.to_thread(context.pools.find, state)
+    scheme = await asyncio.to_thread(label_scheme, context, state, pool)
+    if pool is None:
+        return await asyncio.to_thread(_serve, context, task, request, scheme, [])
     hunted = request.positive_label
     if hunted and scheme.labels() and hunted not in scheme.labels():
         # It is spelt otherwise, or it came in an answer.
@@ -63,24 +68,38 @@ def _serve(
     else:
         ranking = typical + ranking
 
-    with context.pools.writing(task) as pool:
-        view = view_of(pool.pool, scheme, pool.snapshot(scheme.scope))
-        streams = Streams(pool, view, request.labeller or "")
-        served = _interleaved(streams, ranking, request, view)
-        streams.save()
-        fields = {
-            row.number: row.fields for row in pool.having("number", (x.number for x in served))
-        }
+    labeller, labels = request.labeller or "", scheme.labels()
+    brought = scheme.scope.naming.labels_of(context.audits.categories(task))
+    served: list[Row] = []
+    chosen: set[int] = set()
+    with context.audits.writing(task) as sets:
+        if (audit := sets.audit) and request.purpose != "fit":
+            served += _with_text(audit, next_audit_rows(audit, labeller, request.count))
+        if pool := sets.pool:
+            view = view_of(pool.pool, scheme, pool.snapshot(scheme.scope))
+            streams = Streams(pool, view, labeller)
+            rest = request.model_copy(update={"count": request.count - len(served)})
+            own = _interleaved(streams, ranking, rest, view)
+            streams.save()
+            served += _with_text(pool, own)
+            chosen = {row.number for row in own} - streams.drawn
+            labels = view.labels
 
     items = []
     for row in served:
-        item = QueueItem(id=row.id, fields=fields[row.number], purpose="measure", suggestion=None)
-        if row.number not in streams.drawn:  # people agree with what they are shown
+        item = QueueItem(id=row.id, fields=row.fields, purpose="measure", suggestion=None)
+        if row.number in chosen:  # people agree with what they are shown
             item.purpose = "fit"
             item.suggestion = shortlist.suggestion(row.number) if shortlist else None
         items.append(item)
     warnings = [Notice(**trouble)] if trouble else []
-    return Queue(items=items, labels=view.labels, multi_label=scheme.multi_label, warnings=warnings)
+    labels = list(dict.fromkeys([*labels, *brought]))
+    return Queue(items=items, labels=labels, multi_label=scheme.multi_label, warnings=warnings)
+
+
+def _with_text(pool: PoolRows, rows: list[Row]) -> list[Row]:
+    found = {row.number: row for row in pool.having("number", (row.number for row in rows))}
+    return [found[row.number] for row in rows]
 
 
 def _interleaved(

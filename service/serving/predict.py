@@ -17,6 +17,7 @@ from service.evidence.rules import DecisionRules, Goals
 from service.files.blocks import Answer, Block
 from service.reading.rows import fields_of
 from service.serving.answers import block_of, describe_error, failures
+from service.serving.auditing import audit_share, picked_rows
 from service.serving.stages import Responses, Stages, run_in_thread_if_large
 from service.telemetry import count_predictions
 
@@ -36,9 +37,12 @@ async def predict(
     *,
     neighbours: int = 0,
     rules: DecisionRules | None = None,
+    live: bool = True,
 ) -> Answer:
-    """Label the inputs. The answer is in the shape of `Predictions`."""
-    answer = await predict_block(context, options, inputs, neighbours=neighbours, rules=rules)
+    """Label the inputs, in the shape of `Predictions`. An audit keeps only rows that are `live`."""
+    answer = await predict_block(
+        context, options, inputs, neighbours=neighbours, rules=rules, live=live
+    )
     return answer | {"predictions": answer["predictions"].rows()}
 
 
@@ -50,6 +54,7 @@ async def predict_block(
     neighbours: int = 0,
     first_index: int = 0,
     rules: DecisionRules | None = None,
+    live: bool = True,
 ) -> Answer:
     """`predict`, with a `Block` for the predictions. A batch brings its own `rules`."""
     cached = await context.cache.load(options.task, options.version, fresh=False)
@@ -59,7 +64,9 @@ async def predict_block(
         raise InvalidInput(
             "invalid_request", '`neighbours` needs the model, so `answer_with` cannot be "student".'
         )
-    stages = Stages(context, cached, context.reader(), options.answer_with, bool(rules.guarantee))
+    state, is_audited = cached.state, live and audit_share(cached) > 0
+    judges_familiarity = bool(rules.guarantee) or is_audited
+    stages = Stages(context, cached, context.reader(), options.answer_with, judges_familiarity)
     await stages.check_backend()
 
     rows, errors = _rows_of(inputs, version.plan.prompt.template.fields, first_index)
@@ -70,6 +77,9 @@ async def predict_block(
         work = partial(block_of, version, found, rules.policy, options.top_k)
         block = await run_in_thread_if_large(work, len(rows))
         errors |= {places[index]: error for index, error in failures(version, found).items()}
+        if is_audited:
+            sent = [inputs[place] for place in places]
+            context.audit_buffer.add(state, picked_rows(cached, sent, rows, found))
         if neighbours:
             await _add_neighbours(stages, rows, found, block, neighbours)
     if errors:

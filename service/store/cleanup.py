@@ -11,7 +11,7 @@ from service.data.texts import Fields, exact_hash
 from service.store.database import in_parts
 from service.store.readings import delete_readings, delete_unused_plans
 from service.store.record import HAS_LABELS, read_record
-from service.store.tables import draws, labels, pools, row_sets, rows, versions
+from service.store.tables import audits, draws, labels, pools, row_sets, rows, versions
 from service.store.tasks import TaskState
 
 
@@ -56,13 +56,14 @@ def _texts(connection: Connection, task: str, condition: ColumnElement[bool]) ->
 
 
 def free_unused(connection: Connection, task: TaskState) -> None:
-    """Delete the entries, texts and readings that neither a version nor the pool needs."""
+    """Delete the entries, texts and readings that no version, pool or audit needs."""
     name = task.name
     stored = connection.scalars(select(versions.c.scope).where(versions.c.task == name))
     scopes = [Scope(**scope) for scope in stored]
     pool = connection.execute(select(pools).where(pools.c.task == name)).first()
     needed = {number for scope in scopes for number in scope.row_sets}
     needed |= {pool.row_set, pool.demonstrations} if pool else set()
+    needed.update(connection.scalars(select(audits.c.row_set).where(audits.c.task == name)))
 
     freed: list[Fields] = []
     unneeded_sets = []

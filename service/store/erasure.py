@@ -9,12 +9,12 @@ from service.data.teaching import teaching
 from service.data.texts import exact_hash, normalised_hash
 from service.errors import Conflict, NotFound
 from service.store.cleanup import as_read, blank_rows
-from service.store.database import scrub
+from service.store.database import in_parts, scrub
 from service.store.pool import find_pool, get_pool, set_pool
 from service.store.readings import delete_readings
 from service.store.record import fetch_rows, read_record, select_rows
 from service.store.students import delete_student, erase_from_students, student_texts
-from service.store.tables import pool_learners, row_sets, rows, versions
+from service.store.tables import audit_answers, pool_learners, row_sets, rows, versions
 from service.store.tasks import TaskState, change_rows
 from service.store.versions import RowUse, get_version
 
@@ -26,9 +26,12 @@ def erase_example(engine: Engine, task: str, name: str, version: int | None, for
         texts = _texts_of_one_example(name, _rows_named(connection, state, name, version), version)
         by_student = student_texts(connection, task, name, version)
         taught = set[str]().union(*by_student)
-        if not texts and not taught:
+        # Callers may use an id for many live rows, so it means them all.
+        if live := _live_texts(connection, task, name):
+            _erase_texts(connection, state, name, live, force)
+        if not texts and not taught and not live:
             raise _unknown(task, name)
-        if not texts and taught not in by_student:
+        if taught and not texts and taught not in by_student:
             raise _ambiguous(name)
         # Where the id names an example too, a student can spare its row: it may be the one meant.
         erase_from_students(connection, task, taught)
@@ -67,6 +70,13 @@ def _rows_named(
     return listed + named if listed else []
 
 
+def _live_texts(connection: Connection, task: str, name: str) -> set[str]:
+    """The hashes of the audit's rows that came to `/predict` or `/batches` with this id."""
+    named = select(audit_answers.c.row).filter_by(task=task, input_id=name)
+    query = select(rows.c.normalised_hash).where(rows.c.task == task, rows.c.number.in_(named))
+    return set(connection.scalars(query))
+
+
 def _texts_of_one_example(name: str, named: Sequence[Row], version: int | None) -> set[str]:
     """The hashes of the rows that are linked to the first by a rewording or by the same text."""
     linked = list(named[:1])
@@ -103,6 +113,9 @@ def _erase_texts(
         delete_student(connection, task, number)
 
     blank_rows(connection, task, gone)
+    for part in in_parts(numbers):
+        audited = (audit_answers.c.task == task) & audit_answers.c.row.in_(part)
+        connection.execute(audit_answers.update().where(audited).values(input_id=None))
     read = list(as_read(connection, task, (row.fields for row in gone)))
     delete_readings(connection, task, map(exact_hash, read))
     erase_from_students(connection, task, texts | set(map(normalised_hash, read)))

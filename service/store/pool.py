@@ -48,6 +48,7 @@ class Pool:
     size: int
     changes: int
     hunts: dict[str, str]
+    second_opinions: float = 0.0
 
 
 def find_pool(connection: Connection, task: TaskState) -> Pool | None:
@@ -150,6 +151,10 @@ class PoolWriter(PoolRows):
     def set_pool(self, **changes: Any) -> None:
         set_pool(self._connection, self._task, **changes)
 
+    def note_answers(self, count: int) -> None:
+        """That many have been stored or undone."""
+        self.set_pool(changes=self.pool.changes + count)
+
     def texts_by_id(self, names: Iterable[str]) -> dict[str, str]:
         """The normalised hashes of the rows that have these ids."""
         query = select(*rows.c["id", "normalised_hash"])
@@ -183,6 +188,8 @@ class PoolWriter(PoolRows):
     def holders(self) -> dict[int, str]:
         """By row, who holds it now."""
         query = select(*holds.c["row", "labeller"]).filter_by(task=self._task)
+        own_row = (rows.c.task == self._task) & (rows.c.number == holds.c.row)
+        query = query.where(own_row, rows.c.row_set + 0 == self.pool.row_set)
         current = query.where(holds.c.since > datetime.now(UTC) - HOLD)
         return {row: labeller for row, labeller in self._connection.execute(current)}  # noqa: C416
 
@@ -248,8 +255,11 @@ class PoolStore:
         """Delete the pool with its answers. Versions keep the rows that they were made from."""
         with self._engine.begin() as connection:
             state = change_rows(connection, task)
-            get_pool(connection, state)
-            for table in (pools, holds, pool_learners):
+            own = select(rows.c.number).filter_by(
+                task=task, row_set=get_pool(connection, state).row_set
+            )
+            connection.execute(delete(holds).where(holds.c.task == task, holds.c.row.in_(own)))
+            for table in (pools, pool_learners):
                 connection.execute(delete(table).where(table.c.task == task))
             free_unused(connection, state)
             forget_readings(connection, task, stored_hashes(connection, task))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from sqlalchemy import Connection, Engine, Select, exists, func, null, select
 
-from service.data.record import Draw, Label, Record, Row, Scope, Snapshot
+from service.data.record import QUEUED_KINDS, Draw, Label, Record, Row, Scope, Snapshot
 from service.data.texts import fingerprint
 from service.store.database import in_parts
 from service.store.tables import draws, labels, row_sets, rows
@@ -78,20 +78,13 @@ def read_record(
         queries = [said.where(labels.c.row_set.in_(part)) for part in in_parts(kinds)]
     else:
         queries = [said.where(labels.c.row.in_(part)) for part in in_parts(only_rows)]
-    found_labels = [
-        Label(number, row, row_set, action, tuple(categories), *rest)
-        for query in queries
-        for number, row, row_set, action, categories, *rest in connection.execute(query)
-    ]
+    found_labels = [label for query in queries for label in _fetch_labels(connection, query)]
 
     found_draws = []
-    pools = [number for number, kind in kinds.items() if kind == "pool"]
+    pools = [number for number, kind in kinds.items() if kind in QUEUED_KINDS]
     if pools and only_rows is None:
         drawn = select(*draws.c[DRAW_COLUMNS]).where(draws.c.task == task.name)
-        for number, pool, taken, *rest in connection.execute(
-            drawn.where(draws.c.row_set.in_(pools))
-        ):
-            found_draws.append(Draw(number, pool, tuple(taken), *rest))
+        found_draws = _fetch_draws(connection, drawn.where(draws.c.row_set.in_(pools)))
 
     numbers = {label.row for label in found_labels}.union(*(draw.rows for draw in found_draws))
     found_rows = rows_numbered(connection, task, sorted(numbers), with_text=with_text)
@@ -102,6 +95,30 @@ def read_record(
     for number in numbers - found_rows.keys():  # deleted between these queries
         found_rows[number] = Row("", {}, "", number=number, origin=number)
     return Record(kinds, found_rows, found_labels, found_draws)
+
+
+def read_entries(
+    connection: Connection, task: str, row_set: int, after: int, through: int
+) -> Record:
+    """One set's labels and draws between two numbers, without the rows that they are about."""
+    said = select(*labels.c[LABEL_COLUMNS]).filter_by(task=task, row_set=row_set)
+    drawn = select(*draws.c[DRAW_COLUMNS]).filter_by(task=task, row_set=row_set)
+    return Record(
+        labels=_fetch_labels(connection, said.where(labels.c.number.between(after + 1, through))),
+        draws=_fetch_draws(connection, drawn.where(draws.c.number.between(after + 1, through))),
+    )
+
+
+def _fetch_labels(connection: Connection, query: Query) -> list[Label]:
+    return [
+        Label(number, row, row_set, action, tuple(categories), *rest)
+        for number, row, row_set, action, categories, *rest in connection.execute(query)
+    ]
+
+
+def _fetch_draws(connection: Connection, query: Query) -> list[Draw]:
+    found = connection.execute(query)
+    return [Draw(number, row_set, tuple(taken), *rest) for number, row_set, taken, *rest in found]
 
 
 def row_values(row: Row) -> dict[str, Any]:

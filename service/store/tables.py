@@ -10,6 +10,7 @@ from sqlalchemy import (
     Column,
     DateTime,
     Dialect,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -180,6 +181,28 @@ pools = _of_task(
     Column("size", Integer, nullable=False),
     Column("changes", Integer, nullable=False),  # counts answers and their undoing
     Column("hunts", Json, nullable=False),  # by labeller, the last `positive_label`
+    Column("second_opinions", Double, nullable=False, server_default="0"),
+)
+
+audits = _of_task(
+    "audits",
+    Column("row_set", Integer, nullable=False),
+    Column("share", Double, nullable=False),
+    Column("target_precision", Double, nullable=False),
+)
+
+# What each of an audit's rows was answered. `service/data/audit.py` has the columns' meanings.
+audit_answers = _of_task(
+    "audit_answers",
+    Column("row", Integer, primary_key=True),
+    Column("input_id", Text),  # erasure clears it
+    Column("drawn", Boolean, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("created_at", UtcDateTime, nullable=False),
+    Column("probabilities", Json, nullable=False),
+    Column("chosen", Json, nullable=False),
+    Column("confidence", Double, nullable=False),
+    Column("familiar", Boolean, nullable=False),
 )
 
 # What the queue has learned. All of it can be worked out again, so it is not exported.

@@ -16,9 +16,11 @@ from service.store.tables import pools, tasks, versions
 TASK_TABLES = (
     tables.row_sets,
     tables.pools,
+    tables.audits,
     tables.rows,
     tables.labels,
     tables.draws,
+    tables.audit_answers,
     tables.readings,
     tables.versions,
     tables.student_rows,

@@ -23,6 +23,7 @@ VERSION_NUMBERS = {
     "versions": ("number", "parent"),
     "student_rows": ("version",),
     "looks": ("version",),
+    "audit_answers": ("version",),
     "activations": ("version",),
 }
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_serializer
 
 from linc.schemas.calibration import TaskSettings
-from linc.schemas.common import NO_CONTROL_CHARACTERS
+from linc.schemas.common import NO_CONTROL_CHARACTERS, Share
 from linc.schemas.tasks import VersionSummary
 from service.data.naming import Naming
 from service.data.record import LAST_RANK, Action, Scope, SetKind
@@ -24,6 +24,7 @@ Count = Annotated[int, Field(ge=0, le=2 * 10**9)]
 Number = Annotated[int, Field(ge=1, le=2 * 10**9)]
 VersionNumber = Annotated[int, Field(ge=1, le=10**9)]
 Large = Annotated[int, Field(ge=-1, le=LAST_RANK)]
+Chance = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, Field(pattern=NO_CONTROL_CHARACTERS)]
 
 
@@ -57,6 +58,28 @@ class _Pool(_Record):
     size: Count
     changes: Count
     hunts: dict[Text, Text]
+    second_opinions: Chance = 0.0
+
+
+class _Audit(_Record):
+    row_set: Number
+    share: Chance
+    target_precision: Share
+
+
+class _AuditAnswer(_Record):
+    row: Number
+    input_id: Text | None
+    drawn: bool
+    version: VersionNumber
+    created_at: AwareDatetime
+    probabilities: dict[str, Chance]
+    chosen: list[str]
+    confidence: Chance
+    familiar: bool
+
+    def key(self) -> tuple[Any, ...]:
+        return (self.row,)
 
 
 class _Row(_Record):
@@ -154,9 +177,11 @@ RECORDS: dict[str, type[_Record]] = {
     "tasks": _Task,
     "row_sets": _RowSet,
     "pools": _Pool,
+    "audits": _Audit,
     "rows": _Row,
     "labels": _Label,
     "draws": _Draw,
+    "audit_answers": _AuditAnswer,
     "readings": _Reading,
     "versions": _Version,
     "student_rows": _StudentRow,
@@ -181,6 +206,8 @@ class _Checker:
         self.keys: set[tuple[Any, ...]] = set()
         self.tasks: list[_Task] = []
         self.pool: _Pool | None = None
+        self.audit: _Audit | None = None
+        self.unanswered_audit_rows: set[int] = set()
         self.row_numbers, self.row_ids = array("q"), array("q")
         self.pool_size = self.last_number = 0
         self.rows_wanted: set[int] = set()
@@ -191,6 +218,8 @@ class _Checker:
     def row(self, row: _Row) -> None:
         _require(not self.row_numbers or row.number > self.row_numbers[-1])
         self.row_numbers.append(row.number)
+        if self.audit and row.row_set == self.audit.row_set:
+            self.unanswered_audit_rows.add(row.number)
         if not row.id:
             _require(row.id is None and row.fingerprint is not None and not row.fields)
             return
@@ -210,6 +239,13 @@ class _Checker:
                 self.tasks.append(record)
             case _Pool():
                 self._pool(record)
+            case _Audit():
+                _require(("row_sets", record.row_set) in self.keys)
+                self.audit = record
+            case _AuditAnswer():
+                _require(record.probabilities.keys() >= set(record.chosen))
+                self.rows_wanted.add(record.row)
+                self.unanswered_audit_rows.discard(record.row)
             case _Label():
                 self.rows_wanted.add(record.row)
             case _Draw():
@@ -231,6 +267,7 @@ class _Checker:
         _require(max(self.versions, default=0) <= task.last_version)
         _require(max([self.last_number, *self.row_numbers[-1:]]) <= task.last_number)
         _require(bool(self.versions or self.pool))
+        _require(not self.unanswered_audit_rows)
         _require(self.pool_size == (self.pool.size if self.pool else 0))
         _require(len(np.unique(self.row_ids)) == len(self.row_ids))
         _require(bool(np.isin(list(self.rows_wanted), self.row_numbers).all()))

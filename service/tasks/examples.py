@@ -59,6 +59,7 @@ async def erase_example(
     context: Context, task: str, name: str, version: int | None, *, force: bool
 ) -> None:
     await context.cache.state(task)
+    await context.audit_buffer.flush()
     await asyncio.to_thread(erasure.erase_example, context.engine, task, name, version, force)
     context.cache.forget(task)
 

@@ -61,6 +61,9 @@ async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
     for name, activated in (await asyncio.to_thread(context.versions.activations, names)).items():
         if name in found:
             found[name].previous_version = _previous_version(found[name], activated)
+    for name, share in (await asyncio.to_thread(context.audits.shares, names)).items():
+        if name in found:
+            found[name].audit_share = share
     return [found[name] for name in names if name in found]
 
 

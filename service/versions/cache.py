@@ -10,8 +10,10 @@ from cachetools import LRUCache, TTLCache
 from service.data.record import Scope
 from service.errors import Conflict, Gone
 from service.evidence.assessment import Assessment
+from service.evidence.audited import audited_for
 from service.evidence.choice import FreshTest, History
 from service.evidence.outcomes import Outcomes
+from service.store.audit import AuditStore
 from service.store.looks import LookStore
 from service.store.tasks import TaskState, TaskStore
 from service.store.versions import RowUse, VersionStore
@@ -43,10 +45,13 @@ class CachedVersion:
 
 
 class VersionCache:
-    def __init__(self, tasks: TaskStore, versions: VersionStore, looks: LookStore) -> None:
+    def __init__(
+        self, tasks: TaskStore, versions: VersionStore, looks: LookStore, audits: AuditStore
+    ) -> None:
         self._tasks = tasks
         self._versions = versions
         self._looks = looks
+        self._audits = audits
         self._states: TTLCache[str, TaskState] = TTLCache(10_000, STATE_SECONDS)
         self._changes = 0
         self._cached: LRUCache[tuple[str, int], CachedVersion] = LRUCache(
@@ -92,7 +97,8 @@ class VersionCache:
         row = self._versions.get(task, number, "summary", "scope", "estimate")
         estimate = Outcomes.load(row["estimate"]) if row["estimate"] else None
         labels = sorted(row["summary"]["labels"])
-        return self._with_tests(task, History(number, labels, Scope(**row["scope"]), estimate, []))
+        history = History(number, labels, Scope(**row["scope"]), estimate, [])
+        return self._with_fresh_rows(task, history, row["summary"]["multi_label"])
 
     def tests(self, task: str, *, after: int = 0, limit: int | None = None) -> list[FreshTest]:
         return [
@@ -106,15 +112,22 @@ class VersionCache:
             for row in self._looks.tests(task, after=after, limit=limit)
         ]
 
-    def _with_tests(self, task: str, history: History) -> History:
+    def _with_fresh_rows(self, task: str, history: History, multi_label: bool) -> History:
         """A test from before any of the sample arrived says nothing of it."""
         first_arrival = history.estimate.facts["arrived"].min() if history.estimate else 1
-        return replace(history, tests=self.tests(task, after=int(first_arrival) - 1))
+        history = replace(history, tests=self.tests(task, after=int(first_arrival) - 1))
+        if audit := self._audits.read(task, history.scope.naming):
+            audited = audited_for(
+                audit, history.version, history.labels, multi_label, history.estimate
+            )
+            history = replace(history, audited=audited)
+        return history
 
     def _refresh(self, known: CachedVersion) -> History:
         if self._versions.get(known.task, known.number)["erased"]:
             raise _erased(known.task, known.number)
-        return self._with_tests(known.task, known.assessment.history)
+        history = known.assessment.history
+        return self._with_fresh_rows(known.task, history, known.version.multi_label)
 
     def _fetch(self, task: str, number: int, state: TaskState) -> CachedVersion:
         columns = ("parent", "created_at", "document", "row_use", "plan")

@@ -24,9 +24,28 @@ def with_fields(record: Record, names: Sequence[str], task: TaskState) -> Record
     return replace(record, rows=rows)
 
 
+def without_unreadable_audit_rows(record: Record, names: Sequence[str]) -> Record:
+    """Those that were kept under a template without these fields can no longer be learned from."""
+    gone = {
+        number
+        for number, row in record.rows.items()
+        if record.row_sets.get(row.row_set) == "audit"
+        and not (row.erased or row.fields.keys() >= set(names))
+    }
+    if not gone:
+        return record
+    return Record(
+        record.row_sets,
+        {number: row for number, row in record.rows.items() if number not in gone},
+        [label for label in record.labels if label.row not in gone],
+        [replace(x, rows=tuple(n for n in x.rows if n not in gone)) for x in record.draws],
+    )
+
+
 def examples_in(store: RecordStore, task: TaskState, scope: Scope, names: list[str]) -> list[Row]:
     """Read the examples within `scope`, with their text. Erased ones are left out."""
     record = store.read(task, set(scope.row_sets), with_text=True)
+    record = without_unreadable_audit_rows(record, names)
     return teaching(Snapshot.of(with_fields(record, names, task), scope))
 
 

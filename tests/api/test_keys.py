@@ -57,6 +57,7 @@ FOR_LABEL = {
     "POST /tasks/{task}/answers",
     "DELETE /tasks/{task}/answers/{id}",
     "GET /tasks/{task}/progress",
+    "GET /tasks/{task}/audit",
 }
 FOR_NO_ROLE = {"GET /keys", "POST /keys", "DELETE /keys/{id}", "GET /metrics"}
 

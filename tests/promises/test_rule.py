@@ -27,7 +27,7 @@ from pydantic import TypeAdapter
 from benchmarks.rule_parts import PARTS, switched_off
 from calibrators.classifier import Guesses
 from calibrators.evidence import Evidence
-from service.data import looks
+from service.data import audit, looks
 from service.data.arrivals import Arrival
 from service.data.record import LAST_RANK, Draw, Label, Record, Row, Scope, Snapshot
 from service.data.sample import ROWS_TO_TAKE_OVER, pool_sample, sample
@@ -45,6 +45,7 @@ CLAIM, TEST_ROWS = Precision(0.9, None), 6
 sizes = st.sampled_from([3, 25, 40])
 # The classifier is wrong on the rows whose number is a multiple of this.
 mistakes = st.integers(2, 5)
+ways_out = st.sampled_from(["label", "skip", "put off", "ask a model"])
 
 
 @dataclass
@@ -77,6 +78,7 @@ class Task(RuleBasedStateMachine):
         self.pool, self.undrawn, self.waiting = None, [], []
         self.served = set()  # the rows of batches that somebody has begun
         self.tests, self.looks = [], []
+        self.audit, self.audited = None, []  # its row set, and the rows that were served
 
     def new_rows(self, size):
         rows = []
@@ -125,8 +127,23 @@ class Task(RuleBasedStateMachine):
 
     def say(self, books, row, action="label", names=(), **details):
         categories = books.versions[self.active].naming.categories_of(names)
-        label = Label(next(self.numbers), row.number, self.pool, action, categories, **details)
+        label = Label(next(self.numbers), row.number, row.row_set, action, categories, **details)
         books.record += Record(labels=[label])
+
+    def answer_batch(self, rows, wrong, otherwise):
+        for row in rows:
+            self.say(self.plain, row, names=self.truth[row.id])
+            if otherwise == "label" or row is rows[-1] or row.number % wrong:
+                self.say(self.edited, row, names=self.truth[row.id])
+            elif otherwise == "skip":
+                self.say(self.edited, row, "skip")
+            elif otherwise == "ask a model":
+                self.say(self.edited, row, names=self.disputed(row).labels, by_model=True)
+
+    def with_answers(self, scope):
+        for row_set in filter(None, (self.pool, self.audit)):
+            scope = scope.with_pool(row_set, next(self.numbers), NOW)
+        return scope
 
     def wrong_examples(self, wrong):
         examples = teaching(self.edited.snapshot(self.active))
@@ -179,28 +196,34 @@ class Task(RuleBasedStateMachine):
             )
 
     @precondition(lambda self: self.waiting)
-    @rule(wrong=mistakes, otherwise=st.sampled_from(["label", "skip", "put off", "ask a model"]))
+    @rule(wrong=mistakes, otherwise=ways_out)
     def answer(self, wrong, otherwise):
         """The mistakes may be passed over. Such rows stay in the sample, with no label."""
-        for place, row in enumerate(self.waiting):
-            self.say(self.plain, row, names=self.truth[row.id])
-            if otherwise == "label" or place == 0 or row.number % wrong:
-                self.say(self.edited, row, names=self.truth[row.id])
-            elif otherwise == "skip":
-                self.say(self.edited, row, "skip")
-            elif otherwise == "ask a model":
-                self.say(self.edited, row, names=self.disputed(row).labels, by_model=True)
+        self.answer_batch(self.waiting, wrong, otherwise)
         self.served.update(row.number for row in self.waiting)
         self.waiting = []
         self.fit()
         drawn = pool_sample(self.edited.snapshot(self.active), self.pool)
         assert {each.row.number for each in drawn} == self.served
 
-    @precondition(lambda self: self.pool)
+    @rule(size=sizes, wrong=mistakes, otherwise=ways_out)
+    def audit_live_rows(self, size, wrong, otherwise):
+        arrival = Arrival(self.numbers, "secret", self.scopes()[0].naming)
+        self.audit = self.audit or arrival.new_set("audit")
+        rows = [arrival.add_row(replace(x, labels=()), self.audit) for x in self.new_rows(size)]
+        draw = Draw(next(self.numbers), self.audit, tuple(x.number for x in rows), -1, "", NOW)
+        for books in self.both:
+            books.record += arrival.entries + Record(draws=[draw])
+        self.answer_batch(rows, wrong, otherwise)
+        self.audited += draw.rows
+        self.fit()
+        scored = {each.row.number for each in self.scored(self.edited)}
+        assert scored >= set(self.audited), "live rows are the newest population"
+
+    @precondition(lambda self: self.pool or self.audit)
     @rule()
     def fit(self):
-        through = next(self.numbers)
-        self.add_version([scope.with_pool(self.pool, through, NOW) for scope in self.scopes()])
+        self.add_version([self.with_answers(scope) for scope in self.scopes()])
 
     @rule()
     def distill(self):
@@ -221,7 +244,7 @@ class Task(RuleBasedStateMachine):
 
     @rule(wrong=mistakes, kind=st.sampled_from(["corrections", "representative"]))
     def correct(self, wrong, kind):
-        scored = {each.row.id for each in self.scored(self.edited)}
+        scored = {each.row.id for each in self.scored(self.edited) if each.has_label}
         rows = [self.disputed(row) for row in self.wrong_examples(wrong) if row.id in scored]
         self.send(kind, rows, [self.edited])
 
@@ -247,12 +270,12 @@ class Task(RuleBasedStateMachine):
         for row in rows:
             del self.truth[row.id]
 
-    @precondition(lambda self: self.served)
+    @precondition(lambda self: self.served or self.audited)
     @rule(wrong=mistakes)
     def undo(self, wrong):
-        scope = self.scopes()[1].with_pool(self.pool, next(self.numbers), NOW)
+        scope = self.with_answers(self.scopes()[1])
         for label in standing_labels(Snapshot.of(self.edited.record, scope)):
-            if label.row_set == self.pool and label.row % wrong == 0:
+            if label.row_set in {self.pool, self.audit} and label.row % wrong == 0:
                 row = self.edited.record.rows[label.row]
                 self.say(self.edited, row, "retract", retracts=label.number)
         self.fit()
@@ -286,6 +309,16 @@ class Task(RuleBasedStateMachine):
         assert edited.keys() == plain.keys()
         for text, each in edited.items():
             assert each.row.labels == plain[text].row.labels or not each.has_label
+
+    @precondition(lambda self: self.audit)
+    @invariant()
+    def the_running_test_has_every_served_row_on_its_first_label(self):
+        snapshot = Snapshot.of(self.edited.record, self.with_answers(Scope()))
+        tested = audit.tested_rows(snapshot, self.audit)
+        assert list(tested) == self.audited
+        for number, label in tested.items():
+            first = self.truth[self.plain.record.rows[number].id]
+            assert label is None or self.scopes()[1].naming.labels_of(label.categories) == first
 
 
 def run(part=None):

@@ -14,6 +14,7 @@ import { signInScreen } from "./screens/sign-in.js";
 import { inTask } from "./screens/task.js";
 import { useScreen } from "./screens/use.js";
 import { versionsScreen } from "./screens/versions.js";
+import { watchScreen } from "./screens/watch.js";
 import { button, errorPlace, linkButton } from "./ui/actions.js";
 import { fill, h } from "./ui/dom.js";
 import { errorNotice, waiting } from "./ui/notices.js";
@@ -22,6 +23,7 @@ const TABS = {
   label: labelScreen,
   report: reportScreen,
   use: useScreen,
+  watch: watchScreen,
   add: addScreen,
   versions: versionsScreen,
 };
@@ -32,7 +34,7 @@ const ROUTES = [
   [/^\/new$/, newScreen],
   [/^\/keys$/, keysScreen],
   [/^\/jobs\/([\w-]{1,64})$/, jobScreen],
-  [/^\/tasks\/(\w[\w.-]{0,63})(?:\/(label|report|use|add|versions))?$/, inTask(TABS)],
+  [/^\/tasks\/(\w[\w.-]{0,63})(?:\/(label|report|use|watch|add|versions))?$/, inTask(TABS)],
 ];
 
 const main = document.getElementById("screen");

@@ -7,7 +7,7 @@ import { bestPromise, isKept, usualPromise } from "./promise.js";
 
 const RANDOM = { rows: "measure" };
 
-function nextStep({ task, pool_rows: poolRows }, version, findings) {
+function nextStep({ task, pool_rows: poolRows, audit_share: auditShare }, version, findings) {
   const usual = usualPromise(findings.promises), target = percent(usual.target_precision);
   const use = ["Use it", taskAddress(task, "use")],
     add = (query) => ["Add rows", taskAddress(task, "add", query)];
@@ -18,6 +18,9 @@ function nextStep({ task, pool_rows: poolRows }, version, findings) {
   }
   if (version.warnings.some(({ code }) => code === "drifted")) {
     return ["Next, label a random sample of today's rows, and add it.", add(RANDOM)];
+  }
+  if (findings.promises.some(({ status }) => status === "refuted") && auditShare !== null) {
+    return ["Next, make a version from live rows.", ["See the audit", taskAddress(task, "watch")]];
   }
   if (isKept(usual)) return [`Next, let it label ${poolRows ? "the pool" : "a file"}.`, use];
   if (usual.status === "too_few_examples") {

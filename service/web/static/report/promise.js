@@ -31,6 +31,8 @@ function terms(promise) {
     " of the rows are accepted. ",
     promise.status === "too_few_examples"
       ? `To promise ${target}, it takes about ${more}.`
+      : promise.status === "refuted"
+      ? `Fresh rows have shown that it no longer reaches ${target}.`
       : `The examples do not show that it reaches ${target}.`,
   ];
 }

@@ -1,8 +1,9 @@
-// Labelling the pool.
+// Labelling the pool, and the audit's live rows.
 import { go, jobAddress, taskAddress } from "../addresses.js";
 import { download } from "../api/download.js";
 import { path, startJob } from "../api/http.js";
 import { may } from "../api/session.js";
+import { auditPanel } from "../audit/status.js";
 import { lastUpload } from "../files/pool.js";
 import { desk } from "../labelling/desk.js";
 import { progressPanel } from "../labelling/progress.js";
@@ -37,9 +38,10 @@ function uploadNotices(added) {
   ];
 }
 
-export async function labelScreen({ task: { task, pool_rows: poolRows }, query, access, signal }) {
+export async function labelScreen({ task: summary, query, access, signal }) {
+  const { task, pool_rows: poolRows } = summary, hasAudit = summary.audit_share !== null;
   const manages = may(access, "manage");
-  if (!poolRows) {
+  if (!poolRows && !hasAudit) {
     const add = manages && linkButton("Add rows", taskAddress(task, "add"), "primary");
     return empty("Nothing to label", "Add a file of unlabelled rows to this task's pool.", add);
   }
@@ -57,23 +59,36 @@ export async function labelScreen({ task: { task, pool_rows: poolRows }, query, 
     "Switch to random rows",
     taskAddress(task, "label", { rows: "measure" }),
   );
-  const progress = progressPanel(task, signal, (advice) => {
+  const audit = hasAudit && auditPanel(task, signal);
+  const progress = poolRows > 0 && progressPanel(task, signal, (advice) => {
     fit.classList.toggle("primary", advice === "stop");
     return advice === "measure_more" && purpose !== "measure" && measure;
   });
   const finish = card(
     "When you are ready",
     "Your answers are saved as you go. A version learns from them, and can label the rest.",
-    h("div.actions", fit, button("Download my answers", errors, save, { kind: "quiet" })),
+    h(
+      "div.actions",
+      fit,
+      progress && button("Download my answers", errors, save, { kind: "quiet" }),
+    ),
     errors,
   );
-  const rowDesk = desk(queue, signal, progress.refresh);
+  const rowDesk = desk(queue, signal, (labelled) => {
+    if (progress) progress.refresh(labelled);
+    if (audit) audit.refresh();
+  });
+  const search = progress && poolSearch(task, signal, rowDesk.takeUp);
   return [
     added && uploadNotices(added),
     h(
       "div.labelling",
-      h("div.stack", rowDesk.node, manages && finish, poolSearch(task, signal, rowDesk.takeUp)),
-      card("Progress", null, progress.node, whichRows(task, query, queue.labels)),
+      h("div.stack", rowDesk.node, manages && finish, search),
+      h(
+        "div.stack",
+        audit && card("Live rows", "They come first in the queue.", audit.node),
+        progress && card("Progress", null, progress.node, whichRows(task, query, queue.labels)),
+      ),
     ),
   ];
 }

@@ -12,6 +12,7 @@ const TABS = {
   label: ["Label", "label"],
   report: ["Report", "manage"],
   use: ["Use", "predict"],
+  watch: ["Watch", "manage"],
   add: ["Add rows", "manage"],
   versions: ["Versions", "manage"],
 };
