@@ -16,6 +16,7 @@ import httpx
 from linc.errors import LincError
 from linc.rows import in_parts, plain, rows_of
 from linc.schemas.access import Access
+from linc.schemas.agreement import Agreement
 from linc.schemas.audit import Audit
 from linc.schemas.calibration import Calibration
 from linc.schemas.common import Item, Page, spell
@@ -268,6 +269,10 @@ class Routes:
     @operation
     def progress(self, task: str, *, labeller: str | None = None) -> Steps[Progress]:
         return _ask(Progress, "GET", task_path(task, "/progress"), params=_query(labeller=labeller))
+
+    @operation
+    def agreement(self, task: str) -> Steps[Agreement]:
+        return _ask(Agreement, "GET", task_path(task, "/agreement"))
 
     @operation
     def set_audit(

@@ -33,6 +33,9 @@ class PoolRequest(TaskSettings):
 
     inputs: list[Input] = Field(default_factory=list)
     demonstrations: list[Example] | None = Field(None, max_length=MAX_SHOTS)
+    second_opinions: float | None = Field(
+        None, ge=0, le=1, description="The share of random rows that a second person labels too."
+    )
 
 
 class PoolAdded(BaseModel):

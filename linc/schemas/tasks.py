@@ -36,6 +36,7 @@ class Task(BaseModel):
     previous_version: int | None = Field(None, description="The one that a rollback returns to.")
     versions: list[VersionSummary]
     pool_rows: int | None = Field(None, description="Null for a task without a pool.")
+    second_opinions: float | None = Field(None, description="The pool's setting.")
     audit_share: float | None = Field(None, description="Null for a task without an audit.")
 
 

@@ -1,9 +1,11 @@
 """Labelling a pool, and what comes of it."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query
 
+from linc.schemas.agreement import Agreement
 from linc.schemas.calibration import Calibration, DistillRequest
 from linc.schemas.common import MAX_NAME_CHARACTERS, NO_CONTROL_CHARACTERS
 from linc.schemas.keys import Key
@@ -24,6 +26,7 @@ from service.pool.labelling import Labeller
 from service.queue.answers import store_answers, undo_answer
 from service.queue.progress import progress_of
 from service.queue.serve import next_rows
+from service.tasks.agreement import agreement_of
 
 router = APIRouter(route_class=JsonRoute, prefix="/tasks/{task}", tags=["pools"])
 
@@ -118,6 +121,12 @@ async def progress(
 ) -> Progress:
     """Counts, the learning curve, and whether to go on."""
     return await progress_of(context, task, _labeller(labeller, caller).name)
+
+
+@router.get("/agreement")
+async def agreement(task: TaskInPath, context: ServiceContext) -> Agreement:
+    """How far the labellers agree, on the rows that two or more of them labelled."""
+    return await asyncio.to_thread(agreement_of, context, task)
 
 
 @router.post("/shares", response_model=Shares, responses=MAY_BE_A_JOB)

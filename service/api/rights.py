@@ -54,6 +54,7 @@ ROUTES: dict[str, Roles] = {
     "POST /tasks/{task}/answers": LABEL,
     "DELETE /tasks/{task}/answers/{id}": LABEL,
     "GET /tasks/{task}/progress": LABEL,
+    "GET /tasks/{task}/agreement": MANAGE,
     "GET /tasks/{task}/audit": LABEL,
     "PUT /tasks/{task}/audit": MANAGE,
     "DELETE /tasks/{task}/audit": MANAGE,

@@ -7,6 +7,7 @@ import typer
 
 from linc.client import LincError
 from service.cli import (
+    agreement,
     audit,
     distill,
     doctor,
@@ -35,6 +36,7 @@ for command in (
     predict.predict,
     pool.pool,
     label.label,
+    agreement.agreement,
     pool.fit,
     pool.shares,
     audit.audit,

@@ -47,6 +47,9 @@ def pool(
         str | None, typer.Option(help=r"Names columns, as in 'Q: {question}\nTopic: {label}'.")
     ] = None,
     instruction: str | None = None,
+    second_opinions: Annotated[
+        float | None, typer.Option(help="The share of random rows for a second person, as 0.2.")
+    ] = None,
     text_column: TextColumn = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
@@ -72,6 +75,7 @@ def pool(
         multi_label=multi_label,
         template=template and template.replace("\\n", "\n"),
         instruction=instruction,
+        second_opinions=second_opinions,
     )
     if sum([bool(file or settings), search is not None, bool(output), delete]) > 1:
         raise InvalidInput(

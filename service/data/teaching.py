@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from service.data.opinions import majority, votes_by_row
 from service.data.record import Label, Row, Snapshot
 from service.data.texts import longer_id
 
@@ -17,11 +18,18 @@ def standing_labels(snapshot: Snapshot) -> list[Label]:
 
 
 def answers(snapshot: Snapshot) -> dict[int, Label]:
-    """By row, its latest answer. A person's label outranks a model's, and any label a skip."""
+    """By row, the answer of most people, or else the latest.
+
+    A person's label outranks a model's, and any label a skip.
+    """
     found: dict[int, Label] = {}
-    for label in standing_labels(snapshot):
+    standing = standing_labels(snapshot)
+    for label in standing:
         if label.row not in found or _authority(label) >= _authority(found[label.row]):
             found[label.row] = label
+    for row, votes in votes_by_row(snapshot, standing).items():
+        if len(votes) > 1 and found[row] in votes.values():
+            found[row] = majority(votes, snapshot.scope.naming) or found[row]
     return found
 
 

@@ -8,6 +8,7 @@ from linc.schemas.pool import Answer
 from service.data.arrivals import is_new_label
 from service.data.draws import drawn_numbers
 from service.data.record import LAST_RANK, Label, Record, Row
+from service.data.sample import persons_labels
 from service.data.teaching import standing_labels
 from service.errors import InvalidInput, NotFound
 from service.pool.view import LabelScheme, PoolView, view_of
@@ -61,24 +62,38 @@ def append_answers(
 ) -> list[Label]:
     """Store those of the checked `answers` that say something new, and return them."""
     rows = rows_named(pool, [answer.id for answer in answers])
-    earlier = standing_labels(pool.snapshot(scheme.scope, (row.number for row in rows.values())))
-    last_said = {(label.row, label.by_model): label for label in earlier}
-    labelled = {label.row for label in earlier if label.action == "label"}
+    snapshot = pool.snapshot(scheme.scope, (row.number for row in rows.values()))
+    standing = standing_labels(snapshot)
+    # To repeat one's answer says something new after a correction, but not after another's vote.
+    last_said = {
+        (label.row, label.by_model): label
+        for label in standing
+        if label.labeller == labeller.name or label.row_set != pool.pool.row_set
+    }
+    labelled = {
+        label.row
+        for label in standing
+        if label.is_persons_label and label.labeller == labeller.name
+    }
+    # A second person's label is an opinion, and never mends the first person's slip.
+    first_labellers = {label.row: label.labeller for label in reversed(persons_labels(snapshot))}
     is_before_any_version = not pool.ever_fitted()
 
     new = []
     for answer in answers:
-        names = as_labels(answer.label or [])
+        names, row = as_labels(answer.label or []), rows[answer.id].number
+        is_own_row = first_labellers.get(row, labeller.name) == labeller.name
         label = Label(
             number=0,
-            row=rows[answer.id].number,
+            row=row,
             row_set=pool.pool.row_set,
             action="skip" if answer.skip else "label",
             categories=scheme.scope.naming.categories_of(names),
             labeller=labeller.name,
             key_id=labeller.key_id,
             by_model=answer.labelled_by == "model",
-            blind=is_before_any_version or is_new_label(names, scheme.version_labels),
+            blind=(is_before_any_version and is_own_row)
+            or is_new_label(names, scheme.version_labels),
         )
         last = last_said.get((label.row, label.by_model))
         is_repeat = last is not None and _says(last, scheme) == _says(label, scheme)

@@ -75,6 +75,8 @@ def _add_rows(
 
     with context.pools.writing(task, deletions, names) as writer:
         writer.set_pool(columns=list(dict.fromkeys([*writer.pool.columns, *survey.columns])))
+        if request.second_opinions is not None:
+            writer.set_pool(second_opinions=request.second_opinions)
         if changes or demonstrations is not None:
             _keep_settings(writer, scheme, request, demonstrations)
     added = renamed = 0

@@ -11,6 +11,7 @@ from service.evidence.rules import place_of
 from service.pool.view import LabelScheme, PoolView, label_scheme, read_view, view_of
 from service.queue.audit_rows import next_audit_rows
 from service.queue.learner import ANSWERS_A_ROUND, catch_up, keep_learning
+from service.queue.opinions import next_opinions
 from service.queue.shortlist import stored_shortlist
 from service.queue.streams import Streams
 from service.queue.typical import TYPICAL_ROWS, typical_numbers
@@ -74,9 +75,16 @@ def _serve(
     chosen: set[int] = set()
     with context.audits.writing(task) as sets:
         if (audit := sets.audit) and request.purpose != "fit":
-            served += _with_text(audit, next_audit_rows(audit, labeller, request.count))
+            live = next_audit_rows(audit, labeller, request.count)
+            if labeller and len(live) < request.count:
+                snapshot = audit.snapshot(scheme.scope, audit.labelled_by_several())
+                live += next_opinions(audit, snapshot, labeller, request.count - len(live))
+            served += _with_text(audit, live)
         if pool := sets.pool:
             view = view_of(pool.pool, scheme, pool.snapshot(scheme.scope))
+            if request.purpose != "fit":
+                room = request.count - len(served)
+                served += _with_text(pool, next_opinions(pool, view.snapshot, labeller, room))
             streams = Streams(pool, view, labeller)
             rest = request.model_copy(update={"count": request.count - len(served)})
             own = _interleaved(streams, ranking, rest, view)

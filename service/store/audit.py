@@ -99,6 +99,11 @@ class AuditWriter(PoolWriter):
         numbers = self._connection.scalars(drawn.where(~is_settled)).all()
         return sorted(self.having("number", numbers, with_text=False), key=lambda row: row.rank)
 
+    def labelled_by_several(self) -> Sequence[int]:
+        query = select(labels.c.row).filter_by(task=self._task, row_set=self.pool.row_set)
+        several = func.count(distinct(labels.c.labeller)) > 1
+        return self._connection.scalars(query.group_by(labels.c.row).having(several)).all()
+
     def undrawn(self, limit: int) -> list[Row]:
         """In the random order, and without their text."""
         own = (audit_answers.c.task == self._task) & (audit_answers.c.row == rows.c.number)

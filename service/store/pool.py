@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Engine, delete, exists, select
+from sqlalchemy import Connection, Engine, RowMapping, delete, exists, select
 
 from service.data.draws import HOLD
 from service.data.record import Draw, Record, Row, Scope, Snapshot
@@ -218,10 +218,10 @@ class PoolStore:
         with self._engine.connect() as connection:
             return get_pool(connection, task_state(connection, task))
 
-    def sizes(self, names: Sequence[str]) -> dict[str, int]:
-        query = select(*pools.c["task", "size"]).where(pools.c.task.in_(names))
+    def summaries(self, names: Sequence[str]) -> Sequence[RowMapping]:
+        query = select(*pools.c["task", "size", "second_opinions"]).where(pools.c.task.in_(names))
         with self._engine.connect() as connection:
-            return {row.task: row.size for row in connection.execute(query)}
+            return connection.execute(query).mappings().all()
 
     @contextmanager
     def reading(self, pool: Pool) -> Iterator[PoolRows]:

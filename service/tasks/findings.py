@@ -1,11 +1,13 @@
 """What is known of a version, for the workbench and the report."""
 
+from linc.schemas.agreement import Agreement
 from linc.schemas.findings import DisputedRow, Findings, PrecisionPromise
 from service.context import Context
 from service.evidence.curves import precision_curve, reliability
 from service.evidence.figures import confusions
 from service.evidence.rules import Goals, rules_for
 from service.reading.rows import as_sent
+from service.tasks.agreement import agreement_of, agreement_warnings
 from service.versions.cache import CachedVersion
 from service.versions.examples import examples_of
 
@@ -15,9 +17,10 @@ PRECISION_TARGETS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99)
 def findings_of(context: Context, cached: CachedVersion) -> Findings:
     """The report as numbers. It blocks."""
     outcomes = cached.assessment.evidence().picture
+    agreement = agreement_of(context, cached.task)
     findings = Findings(
         metrics=None,
-        promises=[_promise(cached, target) for target in PRECISION_TARGETS],
+        promises=[_promise(cached, target, agreement) for target in PRECISION_TARGETS],
         curve=[],
         reliability=[],
         confusions=[],
@@ -32,12 +35,11 @@ def findings_of(context: Context, cached: CachedVersion) -> Findings:
     return findings
 
 
-def _promise(cached: CachedVersion, target: float) -> PrecisionPromise:
+def _promise(cached: CachedVersion, target: float, agreement: Agreement) -> PrecisionPromise:
     rules = rules_for(cached.version.details, cached.assessment.evidence(), Goals(target))
     assert rules.guarantee
-    return PrecisionPromise(
-        target_precision=target, warnings=rules.warnings, **dict(rules.guarantee)
-    )
+    warnings = rules.warnings + agreement_warnings(agreement, target)
+    return PrecisionPromise(target_precision=target, warnings=warnings, **dict(rules.guarantee))
 
 
 def _disputed(context: Context, cached: CachedVersion) -> list[DisputedRow]:

@@ -34,10 +34,15 @@ async def get_task(context: Context, task: str) -> Task:
 
 
 async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
-    sizes = await asyncio.to_thread(context.pools.sizes, names)
     found = {
-        name: Task(task=name, active_version=None, versions=[], pool_rows=size)
-        for name, size in sizes.items()
+        pool["task"]: Task(
+            task=pool["task"],
+            active_version=None,
+            versions=[],
+            pool_rows=pool["size"],
+            second_opinions=pool["second_opinions"],
+        )
+        for pool in await asyncio.to_thread(context.pools.summaries, names)
     }
     for row in await asyncio.to_thread(context.versions.summaries, names):
         task = found.setdefault(

@@ -37,7 +37,8 @@ def render_report(cached: CachedVersion, findings: Findings) -> str:
     values: dict[str, object] = {}
     if metrics and outcomes:
         promises = {target: rules(target_precision=target) for target in PRECISION_TARGETS}
-        for warning in promises[PRECISION_TARGETS[1]].warnings:
+        usual = next(x for x in findings.promises if x.target_precision == PRECISION_TARGETS[1])
+        for warning in usual.warnings:
             if warning not in details.warnings:
                 details.warnings.append(warning)
         skewed = metrics.majority_accuracy >= DOMINANT_SHARE

@@ -34,7 +34,18 @@ def phone(browser, api):
     """One tab for all the tests, since opening one costs more than most of them."""
     page = browser.new_page(viewport={"width": 375, "height": 700}, reduced_motion="reduce")
     page.set_default_timeout(60_000)
+    page.add_init_script(f"localStorage.setItem('linc labeller {ROOT_PATH}/', 'first')")
     return Visitor(page, f"{api.base_url}{ROOT_PATH}/")
+
+
+@pytest.fixture
+def colleague(browser, api):
+    """Somebody at another browser, who has not given a name yet."""
+    page = browser.new_page(viewport={"width": 375, "height": 700}, reduced_motion="reduce")
+    other = Visitor(page, f"{api.base_url}{ROOT_PATH}/")
+    yield other
+    page.close()
+    assert other.faults == []
 
 
 @pytest.fixture

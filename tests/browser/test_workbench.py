@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 
@@ -371,6 +372,55 @@ def test_users_text_stays_text(visitor, api):
     assert page.title() == "b-odd, version 1"
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     visitor.check_screen("dark")
+
+
+def label_next(person, swapped=False):
+    """Answer the row on the desk, and wait until that is stored."""
+    text = person.page.get_by_role("group", name="Text")
+    expect(text).to_contain_text(re.compile(r"\d"))
+    shown = text.inner_text()
+    is_billing = shown.startswith("invoice") != swapped
+    person.page.get_by_role("button", name="billing" if is_billing else "delivery").click()
+    expect(text).not_to_have_text(shown)
+    return shown
+
+
+def test_two_labellers_audit_live_rows_and_give_second_opinions(visitor, colleague, api):
+    calibrate(api, "mail", clear_rows(90), method="wide")
+    visitor.open("tasks/mail/watch")
+    visitor.field("Rows to keep, in per cent").fill("100")
+    visitor.press("Start watching")
+    visitor.sees("Too early to tell")
+    predict(api, "mail", [row["text"] for row in clear_rows(24, start=10)])
+    visitor.page.reload()
+    visitor.follow("Label live rows")
+    colleague.open("tasks/mail/label")
+    colleague.field("Your name").fill(MARKUP)
+    colleague.check_screen()
+    colleague.press("Start labelling")
+    seen = [label_next(each, swapped=True) for _ in range(3) for each in (visitor, colleague)]
+    assert len(set(seen)) == 6
+    colleague.sees("The promise no longer holds")
+    colleague.check_screen()
+    visitor.follow("Watch")
+    visitor.sees("6 live rows labelled")
+    visitor.check_screen()
+
+    inputs = [row["text"] for row in clear_rows(2)]
+    ok(api.post("/tasks/pile/pool", json={"inputs": inputs, "labels": ["billing", "delivery"]}))
+    visitor.open("tasks/pile/label?rows=measure", key=None)
+    visitor.text("Do the labellers agree?").click()
+    with visitor.page.expect_response("**/tasks/pile/pool"):
+        visitor.field("Second opinions").select_option("1")
+    first = [label_next(visitor), label_next(visitor)]
+    colleague.open("tasks/pile/label", key=None)
+    colleague.sees(f"Labelling as {MARKUP}")
+    expect(colleague.page.get_by_role("heading", name="pile")).to_be_visible()
+    assert [label_next(colleague), label_next(colleague, swapped=True)] == first
+    visitor.press("Count again")
+    visitor.sees("1 dispute in the queue")
+    visitor.sees(MARKUP)
+    visitor.check_screen()
 
 
 def test_the_api_reference_needs_no_other_host(visitor):

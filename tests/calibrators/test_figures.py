@@ -4,7 +4,15 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from calibrators import metrics, ordering
+from calibrators.agreement import krippendorff_alpha
 from tests.calibrators.evidence import evidence_of
+
+
+def test_alpha_is_that_of_the_krippendorff_package():
+    """The figure is from its `alpha`, for nominal data."""
+    rows = ["111", "2232", "3333", "3333", "2222", "1234", "4444", "1121", "2222", "555", "11"]
+    assert krippendorff_alpha(rows) == pytest.approx(0.743421052631579)
+    assert krippendorff_alpha(["11", "11"]) is None
 
 
 def test_metrics_agree_with_scikit_learn():

@@ -280,6 +280,19 @@ class Task(RuleBasedStateMachine):
                 self.say(self.edited, row, "retract", retracts=label.number)
         self.fit()
 
+    @precondition(lambda self: self.served or self.audited)
+    @rule(wrong=mistakes)
+    def outvote_the_first_label(self, wrong):
+        queued = {*self.served, *self.audited}
+        rows = [x for x in self.wrong_examples(wrong) if x.number in queued and not x.by_model]
+        for row in rows:
+            for name in (f"person{next(self.names)}" for _ in range(2)):
+                self.say(self.edited, row, names=self.disputed(row).labels, labeller=name)
+        self.fit()
+        taught = {row.number: row.labels for row in teaching(self.edited.snapshot(self.active))}
+        for row in rows:
+            assert taught[row.number] == self.disputed(row).labels, "the majority teaches"
+
     @rule(wrong=mistakes)
     def erase(self, wrong):
         for row in self.wrong_examples(wrong):

@@ -70,7 +70,7 @@ function shown(found, counter, onAdvice) {
  * It never holds up the labelling, as drawing the curve can take seconds. `onAdvice` may give
  * something to show with the advice.
  */
-export function progressPanel(task, signal, onAdvice) {
+export function progressPanel(task, labeller, signal, onAdvice) {
   const node = h("div.stack", waiting("Loading…"));
   const counter = h("strong.value");
   let isStale = false, isLoading = false;
@@ -82,7 +82,7 @@ export function progressPanel(task, signal, onAdvice) {
     while (isStale && !signal.aborted) {
       isStale = false;
       try {
-        const found = await get(path`tasks/${task}/progress`, { signal });
+        const found = await get(path`tasks/${task}/progress`, { query: { labeller }, signal });
         if (!isStale || !counter.textContent) fill(counter, number(found.labelled));
         fill(node, shown(found, counter, onAdvice));
       } catch (error) {

@@ -50,7 +50,9 @@ export class Queue {
   async undo() {
     const last = this.answered.at(-1), { row } = last;
     if (row.earlier) await this.#store(row, row.earlier);
-    else await remove(this.#answerTo(row), { query: { hold: true } });
+    else {await remove(this.#answerTo(row), {
+        query: { hold: true, labeller: this.#options.labeller },
+      });}
     this.rows.unshift(this.answered.pop().row);
     if (this.#lifetime.aborted) this.#giveBack();
     return last;
@@ -78,13 +80,14 @@ export class Queue {
 
   #store({ id }, label) {
     const answers = [label ? { id, label } : { id, skip: true }];
-    return post(path`tasks/${this.#task}/answers`, { answers });
+    return post(path`tasks/${this.#task}/answers`, { answers, labeller: this.#options.labeller });
   }
 
   /** Or nobody would get these rows until their hold ran out. */
   #giveBack() {
     for (const row of this.rows.splice(0)) {
-      const options = { query: { keep_answer: true }, key: this.#key, keepalive: true };
+      const query = { keep_answer: true, labeller: this.#options.labeller };
+      const options = { query, key: this.#key, keepalive: true };
       remove(this.#answerTo(row), options).catch(
         () => {},
       );

@@ -5,7 +5,9 @@ import { path, startJob } from "../api/http.js";
 import { may } from "../api/session.js";
 import { auditPanel } from "../audit/status.js";
 import { lastUpload } from "../files/pool.js";
+import { agreementPanel } from "../labelling/agreement.js";
 import { desk } from "../labelling/desk.js";
+import { askForName, labellingAs, storedLabeller } from "../labelling/labeller.js";
 import { progressPanel } from "../labelling/progress.js";
 import { Queue } from "../labelling/queue.js";
 import { poolSearch } from "../labelling/search.js";
@@ -45,8 +47,10 @@ export async function labelScreen({ task: summary, query, access, signal }) {
     const add = manages && linkButton("Add rows", taskAddress(task, "add"), "primary");
     return empty("Nothing to label", "Add a file of unlabelled rows to this task's pool.", add);
   }
+  const labeller = storedLabeller();
+  if (!labeller) return askForName(access);
   const purpose = query.rows === "measure" ? "measure" : "auto";
-  const queue = new Queue(task, { purpose, positive_label: query.find }, signal);
+  const queue = new Queue(task, { purpose, positive_label: query.find, labeller }, signal);
   await queue.ready();
   const errors = errorPlace(), added = lastUpload(task);
   const fit = button(
@@ -60,7 +64,7 @@ export async function labelScreen({ task: summary, query, access, signal }) {
     taskAddress(task, "label", { rows: "measure" }),
   );
   const audit = hasAudit && auditPanel(task, signal);
-  const progress = poolRows > 0 && progressPanel(task, signal, (advice) => {
+  const progress = poolRows > 0 && progressPanel(task, labeller, signal, (advice) => {
     fit.classList.toggle("primary", advice === "stop");
     return advice === "measure_more" && purpose !== "measure" && measure;
   });
@@ -83,9 +87,16 @@ export async function labelScreen({ task: summary, query, access, signal }) {
     added && uploadNotices(added),
     h(
       "div.labelling",
-      h("div.stack", rowDesk.node, manages && finish, search),
       h(
         "div.stack",
+        rowDesk.node,
+        manages && finish,
+        search,
+        manages && agreementPanel(summary, signal),
+      ),
+      h(
+        "div.stack",
+        labellingAs(labeller),
         audit && card("Live rows", "They come first in the queue.", audit.node),
         progress && card("Progress", null, progress.node, whichRows(task, query, queue.labels)),
       ),
