@@ -24,6 +24,8 @@ class FitData:
     seed: int = 0
     # (rows,): true for a random sample, false for rows that somebody chose. None: all are sampled.
     sampled: Flags | None = None
+    # (votes, labels): the columns of `rows.fields` in which another model speaks for each label
+    votes: Integers = field(default_factory=lambda: np.empty((0, 0), dtype=int))
 
     @property
     def multi_label(self) -> bool:
@@ -76,7 +78,7 @@ class MethodSpec:
 
     fit: Callable[..., Fit]  # takes `FitData`, and its options by name
     needs: Literal["nothing", "rows", "labels"]
-    reads_widely: bool = False  # probes, embedding and n-grams
+    reads_widely: bool = False  # probes, embedding, n-grams and feature fields
     # The further prompts a row that it will pay for to read whole labels. None: any number.
     continuations: int | None = None
     reads_content_free: Callable[[Mapping[str, Any]], bool] = lambda options: False

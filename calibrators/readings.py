@@ -9,7 +9,9 @@ from scipy.special import log_softmax
 
 from calibrators.arrays import Flags, Floats, Integers
 
-FeatureKind = Literal["label_probability", "label_log_probability", "probe", "embedding", "ngram"]
+FeatureKind = Literal[
+    "label_probability", "label_log_probability", "probe", "embedding", "ngram", "field"
+]
 
 
 @dataclass(frozen=True)
@@ -20,17 +22,25 @@ class Readings:
     probes: Floats  # (rows, probes): log-probability of each probe token
     embedding: Floats  # (rows, dimensions)
     ngrams: Floats = field(default_factory=lambda: np.empty((0, 0)))  # (rows, columns)
+    # (rows, columns): from the row's other fields, which the model does not see
+    fields: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     def __post_init__(self) -> None:
         if not self.has_ngrams:
             object.__setattr__(self, "ngrams", np.empty((len(self), 0), dtype=np.float32))
+        if not self.has_fields:
+            object.__setattr__(self, "fields", np.empty((len(self), 0)))
 
     def __len__(self) -> int:
         return len(self.probes)
 
     def __getitem__(self, rows: Integers | Flags | slice) -> "Readings":
         return Readings(
-            self.labels[rows], self.probes[rows], self.embedding[rows], self.ngrams[rows]
+            self.labels[rows],
+            self.probes[rows],
+            self.embedding[rows],
+            self.ngrams[rows],
+            self.fields[rows],
         )
 
     @property
@@ -44,6 +54,10 @@ class Readings:
     @property
     def has_ngrams(self) -> bool:
         return bool(self.ngrams.shape[1])
+
+    @property
+    def has_fields(self) -> bool:
+        return bool(self.fields.shape[1])
 
     def features(self, *kinds: FeatureKind) -> Floats:
         """Return the blocks `kinds` side by side, (rows, features).
@@ -59,6 +73,8 @@ class Readings:
             return self.embedding
         if kind == "ngram":
             return self.ngrams
+        if kind == "field":
+            return self.fields
         if kind == "probe":
             return np.asarray(self.probes - self.probes.mean(axis=1, keepdims=True))
         normalised = np.asarray(log_softmax(self.labels, axis=1))
@@ -71,4 +87,5 @@ def concatenate(parts: Sequence[Readings]) -> Readings:
         np.vstack([part.probes for part in parts]),
         np.vstack([part.embedding for part in parts]),
         np.vstack([part.ngrams for part in parts]),
+        np.vstack([part.fields for part in parts]),
     )

@@ -15,6 +15,7 @@ from calibrators.classifier import Classifier
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from calibrators.method import Fit, FitData
 from calibrators.methods.discriminant import fit_discriminant
+from calibrators.methods.fields import field_sources
 from calibrators.methods.multilabel import fit_multilabel
 from calibrators.methods.ridge import fit_ridge, kinds_read
 from calibrators.methods.sources import (
@@ -66,6 +67,10 @@ def fit_wide(data: FitData) -> Fit:
     sources: list[tuple[Kinds, Source]] = []
     for kind in dense:
         sources += [((kind,), source) for source in _block_sources(data, texts, kind)]
+    if data.rows.has_fields:
+        fields = data.rows.fields[texts.rows]
+        own = field_sources(fields, data.votes, texts.targets, data.label_count)
+        sources += [(("field",), source) for source in own]
     uses_regression = texts.can_tune and data.label_count <= MANY_LABELS
     if uses_regression:
         sources.append((dense, _regression(data, texts, dense)))

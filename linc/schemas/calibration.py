@@ -21,6 +21,7 @@ from linc.schemas.common import (
 )
 
 MAX_PROBING_ROWS = 2_000
+MAX_FEATURE_FIELDS = 8
 FEWEST_TEXT_TOKENS = 4
 # A student learns from a random sample of this size, however many rows there are.
 STUDENT_ROWS = 2_000
@@ -59,6 +60,11 @@ class TaskSettings(Request):
     ) = Field("auto", description="About how much of a row the model reads. Null never cuts.")
     multi_label: bool | None = Field(
         None, description="By default, true where any `label` is a list of other than one item."
+    )
+    feature_fields: list[Name] = Field(
+        [],
+        max_length=MAX_FEATURE_FIELDS,
+        description="Fields for the calibrator and not the prompt, such as another model's label.",
     )
 
 
@@ -174,6 +180,17 @@ class Config(BaseModel):
     seed: int
     max_text_tokens: int | None
     multi_label: bool
+    feature_fields: list[str] = []
+
+
+class FieldAccuracy(BaseModel):
+    """A feature field that holds labels, on the scored rows that have it."""
+
+    field: str
+    rows: int
+    accuracy: float
+    interval: tuple[float, float] = Field(description="95%, for `accuracy`.")
+    version_accuracy: float = Field(description="On the same rows.")
 
 
 class StudentSummary(BaseModel):
@@ -205,6 +222,7 @@ class VersionDetails(BaseModel):
     usage: Usage
     comparison: Difference | None = Field(None, description="With the parent version.")
     student: StudentSummary | None = None
+    field_accuracies: list[FieldAccuracy] = []
 
 
 class VersionPlace(BaseModel):

@@ -18,6 +18,7 @@ class VersionSummary(BaseModel):
     method: str
     model: str
     fields: list[str]
+    feature_fields: list[str] = []
     label_count: int
     examples: int
     accuracy: float | None
@@ -45,7 +46,9 @@ class ActivateRequest(Request):
 
 
 class Feature(BaseModel):
-    kind: Literal["label_probability", "label_log_probability", "probe", "embedding", "ngram"]
+    kind: Literal[
+        "label_probability", "label_log_probability", "probe", "embedding", "ngram", "field"
+    ]
     name: str
 
 

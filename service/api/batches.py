@@ -66,14 +66,15 @@ async def create_batch(
         return accepted(request, await _from_json(request, context, idempotency_key))
     if options.task is None:
         raise InvalidInput("invalid_request", "Name the task in the query: /batches?task=NAME.")
-    await context.cache.load(options.task, options.version)  # refuse before the upload
+    cached = await context.cache.load(options.task, options.version)  # refuse before the upload
+    features = cached.version.details.config.feature_fields
     digest = hashlib.sha256(options.identity())
     async with uploaded(request, options, digest.update) as source:
         job = await submit.submit_batch(
             context,
             options,
             digest.hexdigest(),
-            lambda fields: _file_inputs(source, fields, options),
+            lambda fields: _file_inputs(source, fields, features, options),
             idempotency_key,
         )
         if options.keep_file:
@@ -102,12 +103,14 @@ async def _from_json(request: Request, context: Context, key: str | None) -> Job
     return await submit.submit_batch(context, body, digest, lambda _: body.inputs, key)
 
 
-def _file_inputs(source: Source, fields: list[str], options: FileOptions) -> Iterator[Any]:
+def _file_inputs(
+    source: Source, fields: list[str], features: list[str], options: FileOptions
+) -> Iterator[Any]:
     if source.path.suffix == ".jsonl" and not (options.filename or options.keep_file):
         check_no_sheet(source.sheet)  # each line is an input, as in a JSON body
         for _, value in json_lines(source.path, source.encoding):
             yield UnreadableRow(value.problem) if isinstance(value, NotJson) else value
         return
     column_of = columns_for(fields, source.text_column)
-    for record, values in open_table(source, list(column_of.values())).inputs(column_of):
+    for record, values in open_table(source, list(column_of.values())).inputs(column_of, features):
         yield UnreadableRow(record.problem, values.get("id")) if record.problem else values

@@ -19,6 +19,7 @@ BODY = {"requestBody": {"required": True, "content": FILE_CONTENT}}
 
 class ExampleReading(LabelReading):
     field: list[str] = Field(["text"], min_length=1, description="The template's. Repeat it.")
+    feature_fields: list[str] = Field([], description="Further columns to keep. Repeat it.")
     skip_unlabelled: bool = Field(False, description="Leave out rows with an empty label.")
     skip_bad_rows: bool = Field(False, description="Leave out rows that cannot be used.")
 
@@ -48,6 +49,7 @@ async def examples_in_file(
             source,
             reading.field,
             options,
+            features=reading.feature_fields,
             skip_unlabelled=reading.skip_unlabelled,
             skip_bad_rows=reading.skip_bad_rows,
         )

@@ -64,6 +64,7 @@ class UploadOptions(FileReading):
     seed: int | None = None
     max_text_tokens: str | None = Field(None, description="A number, `auto` or `null`.")
     multi_label: bool | None = None
+    feature_fields: list[str] | None = Field(None, description="Repeat it for each.")
     second_opinions: float | None = None
 
     def settings(self) -> dict[str, Any]:

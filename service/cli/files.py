@@ -3,7 +3,7 @@
 import gc
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -34,6 +34,7 @@ class Labelling:
     options: dict[str, Any]  # of `/predict`
     column_of: dict[str, str]  # by the template's field
     terms: Predictions  # once all rows are out, those that they were decided by
+    features: Sequence[str] = ()  # columns that are sent too, if the table has them
 
 
 def check_output(output: Path, source: Path | None) -> None:
@@ -56,7 +57,7 @@ def predicted(
     same `destination` cancels that job, whose results nobody will fetch.
     """
     client, options, terms = labelling.client, labelling.options, labelling.terms
-    pairs = table.inputs(labelling.column_of)
+    pairs = table.inputs(labelling.column_of, labelling.features)
     inputs = ({} if record.problem else values for record, values in pairs)
     if options.get("neighbours"):  # a batch has none, as its results would be copies of examples
         parts = (client.predict(terms.task, part, **options) for part in in_parts(inputs))

@@ -20,6 +20,7 @@ from service.cli.options import (
     Activate,
     ConfidenceLevel,
     Encoding,
+    FeatureFields,
     LabelColumns,
     LabelSeparator,
     NoHeader,
@@ -109,6 +110,7 @@ def calibrate(
         str | None, typer.Option(help=r"Names columns, as in 'Q: {question}\nTopic: {label}'.")
     ] = None,
     instruction: str | None = None,
+    feature_fields: FeatureFields = None,
     shots: int | None = None,
     method: MethodName | None = None,
     ordering: Ordering | None = None,
@@ -124,6 +126,7 @@ def calibrate(
         multi_label=multi_label,
         template=template,
         instruction=instruction,
+        feature_fields=feature_fields,
         shots=shots,
         method=method,
         ordering=ordering,
@@ -137,7 +140,9 @@ def calibrate(
         declared_in_order=True,
         multi_label=multi_label,
     )
-    examples = read_examples(source, fields, reading, skip_bad_rows=skip_bad_rows)
+    examples = read_examples(
+        source, fields, reading, features=feature_fields or (), skip_bad_rows=skip_bad_rows
+    )
     with Client() as client:
         _make_version(client, "/calibrate", examples, as_json, **options)
 
@@ -165,7 +170,13 @@ def evaluate(
         chosen = chosen_version(client.task(task), version)
         reading = LabelOptions(label_columns or (), label_separator)
         reading = _for_version(client, task, chosen, reading)
-        examples = read_examples(source, chosen.fields, reading, skip_bad_rows=skip_bad_rows)
+        examples = read_examples(
+            source,
+            chosen.fields,
+            reading,
+            features=chosen.feature_fields,
+            skip_bad_rows=skip_bad_rows,
+        )
         options = given(
             version=chosen.version,
             target_precision=target_precision,
@@ -206,7 +217,13 @@ def add(
             source = source_of(file, text_column, sheet, encoding, no_header)
             reading = LabelOptions(label_columns or (), label_separator)
             reading = _for_version(client, task, active, reading)
-            examples = read_examples(source, active.fields, reading, skip_bad_rows=skip_bad_rows)
+            examples = read_examples(
+                source,
+                active.fields,
+                reading,
+                features=active.feature_fields,
+                skip_bad_rows=skip_bad_rows,
+            )
         options = {"representative": representative, "activate": activate}
         _make_version(client, task_path(task, "/examples"), examples, as_json, **options)
 

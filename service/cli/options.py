@@ -17,6 +17,10 @@ LabelColumns = Annotated[
 LabelSeparator = Annotated[
     str | None, typer.Option(help="What stands between several labels in one cell, as ';'.")
 ]
+FeatureFields = Annotated[
+    list[str] | None,
+    typer.Option("--feature-field", help="A column such as another model's label. Repeat it."),
+]
 Encoding = Annotated[str | None, typer.Option(help="Default: UTF-8.")]
 Sheet = Annotated[str | None, typer.Option(help="Needed if several have the columns.")]
 NoHeader = Annotated[

@@ -20,6 +20,7 @@ from service.cli.options import (
     Activate,
     ConfidenceLevel,
     Encoding,
+    FeatureFields,
     NoHeader,
     PositiveLabel,
     Sheet,
@@ -47,6 +48,7 @@ def pool(
         str | None, typer.Option(help=r"Names columns, as in 'Q: {question}\nTopic: {label}'.")
     ] = None,
     instruction: str | None = None,
+    feature_fields: FeatureFields = None,
     second_opinions: Annotated[
         float | None, typer.Option(help="The share of random rows for a second person, as 0.2.")
     ] = None,
@@ -75,6 +77,7 @@ def pool(
         multi_label=multi_label,
         template=template and template.replace("\\n", "\n"),
         instruction=instruction,
+        feature_fields=feature_fields,
         second_opinions=second_opinions,
     )
     if sum([bool(file or settings), search is not None, bool(output), delete]) > 1:

@@ -113,13 +113,19 @@ def predict(
             neighbours=bool(neighbours),
             probabilities_of=client.labels(task, chosen.version) if probabilities else (),
         )
-        labelling = Labelling(client, options, columns_for(chosen.fields, text_column), terms)
+        labelling = Labelling(
+            client, options, columns_for(chosen.fields, text_column), terms, chosen.feature_fields
+        )
         counts: Counter[str] = Counter(rows=0, errors=0, truncated=0, by_student=0)
         if database and query and into:
             _label_query(labelling, columns, counts, database=database, query=query, into=into)
         else:
             table = _table(source, inputs, list(labelling.column_of.values()))
-            if source and chosen.active and not (columns.student or answer_with):
+            if (
+                source
+                and chosen.active
+                and not (columns.student or answer_with or chosen.feature_fields)
+            ):
                 suggest_a_student(task, table, source)
             identity = [sheet, encoding, no_header, _digest(table, file)]
             with predicted(labelling, table, identity) as rows:
@@ -148,7 +154,7 @@ def _label_query(
 
     with connected(database) as engine:
         target = LabelTable(engine, into, columns)
-        with target.new_rows(query, list(labelling.column_of.values())) as new:
+        with target.new_rows(query, [*labelling.column_of.values(), *labelling.features]) as new:
             counts["labelled_before"] = new.labelled_before
             if new.count:
                 with predicted(labelling, new.table, new.digest, f"{engine.url} {into}") as rows:

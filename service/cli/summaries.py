@@ -22,6 +22,11 @@ def print_version(made: Calibration) -> None:
     say(made.verdict.text)
     if made.metrics:
         _print_metrics(made.metrics, made.metrics.by_label)
+    for each in made.field_accuracies:
+        say(
+            f"{each.field} alone is right on {each.accuracy:.0%} of {each.rows} rows, where this "
+            f"version is right on {each.version_accuracy:.0%}."
+        )
     if student := made.student:
         say(
             f"Its student learned from {student.rows} rows, and answers {student.share:.0%}. "

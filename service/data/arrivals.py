@@ -59,8 +59,12 @@ class Arrival:
         for row in _under_stored_ids(sent, examples):
             known, twin = by_id.get(row.id), twins.get((row.id, row.normalised_hash))
             stored = known or twin
-            if stored is None or (known and known.fields != row.fields):
-                stored = self.add_row(row, row_set, known.origin if known else None)
+            if stored is None:
+                stored = self.add_row(row, row_set)
+            elif known and (
+                known.fields != row.fields or row.columns.keys() - known.columns.keys()
+            ):
+                stored = self.add_row(_with_known_features(row, known), row_set, known.origin)
             self.add_label(stored, row, row_set)
             if twin and twin.number != stored.number:
                 self.add_label(twin, row, row_set)
@@ -78,6 +82,14 @@ class Arrival:
 def is_new_label(labels: Sequence[str], suggestible: Collection[str] | None) -> bool:
     """Whether a row is being moved to one label, which the version could not have suggested."""
     return suggestible is not None and len(labels) == 1 and labels[0] not in suggestible
+
+
+def _with_known_features(row: Row, known: Row) -> Row:
+    """A feature field can be filled in, but not changed: that could be done to match the label."""
+    if row.cells is None:
+        return row
+    kept = {name: known.columns[name] for name in row.cells.keys() & known.columns.keys()}
+    return replace(row, cells=row.cells | kept | row.fields)
 
 
 def _under_stored_ids(sent: Sequence[Row], examples: Sequence[Row]) -> list[Row]:

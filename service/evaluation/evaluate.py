@@ -54,7 +54,8 @@ async def evaluate(
     fields, names = [row.fields for row in rows], [row.name for row in rows]
     read = await reader.read_all(cached.version.serving_plan, fields, names, progress)
     warnings += truncation_warnings(read.truncated)
-    answers = await _answers(context, cached, rows, read.rows)
+    readings = cached.version.coding.added_to(read.rows, [row.columns for row in rows])
+    answers = await _answers(context, cached, rows, readings)
     cached = await context.cache.load(task, cached.number)  # with any test made meanwhile
 
     def score_and_store() -> Evaluation:
@@ -100,9 +101,11 @@ def _rows_to_test(
 ) -> tuple[list[Row], Tester, list[Notice]]:
     version, history = cached.version, cached.assessment.history
     names = version.plan.prompt.template.fields
-    sent, warnings = spelt_alike(labelled_rows(request.examples, names, "examples"), version.labels)
+    features = version.details.config.feature_fields
+    sent = labelled_rows(request.examples, names, "examples", features)
+    sent, warnings = spelt_alike(sent, version.labels)
     check_labels(sent, version.labels, "examples", version.multi_label)
-    warnings += dropped_columns(request.examples, names) + contradictions(sent)
+    warnings += dropped_columns(request.examples, names + features) + contradictions(sent)
     secret = cached.state.secret
     sent = [
         replace(row, fingerprint=fingerprint(secret, row.normalised_hash), place=f"examples[{i}]")

@@ -16,7 +16,7 @@ from service.files.label_columns import USUAL_TITLES, marked_columns, usual_labe
 from service.files.reading import open_table
 from service.files.row_labels import LabelOptions, LabelReader
 from service.files.source import Source
-from service.files.table import Record, Table, columns_for
+from service.files.table import Record, Table, columns_for, plain_title
 
 EXAMPLE_BY_INDEX = re.compile(r"\bexamples\[(\d+)\]")
 MAX_CHARACTERS = 100_000_000  # of all the examples, which are held in memory
@@ -48,6 +48,7 @@ def read_examples(
     fields: Sequence[str],
     options: LabelOptions,
     *,
+    features: Sequence[str] = (),
     skip_unlabelled: bool = False,
     skip_bad_rows: bool = False,
 ) -> Examples:
@@ -55,6 +56,11 @@ def read_examples(
     column_of = columns_for(fields, source.text_column)
     text_columns = list(column_of.values())
     table, label_columns = _open(source, text_columns, options)
+    if clashes := set(map(plain_title, features)) & set(map(plain_title, label_columns)):
+        raise InvalidInput(
+            "invalid_feature_fields",
+            f"The column {clashes.pop()!r} holds the labels, so it cannot be a feature field too.",
+        )
     reader = LabelReader(table, replace(options, columns=label_columns), text_columns)
     found = Examples(warnings=list(table.warnings))
     if len(label_columns) > 1 and not options.columns:
@@ -62,7 +68,7 @@ def read_examples(
         found.warnings.append(f"Each of these columns was read as a label: {titles}.")
     faults: dict[Fault, list[str]] = defaultdict(list)
     cancelled, characters = [], 0
-    for record, values in table.inputs(column_of):
+    for record, values in table.inputs(column_of, features):
         labels = reader.read(record)
         if labels.is_cancelled:
             cancelled.append(record.place)

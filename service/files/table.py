@@ -60,9 +60,11 @@ class Table:
             return partial(_nested, index, steps)
         return None
 
-    def inputs(self, column_of: dict[str, str]) -> Iterator[tuple[Record, dict[str, Any]]]:
-        """Yield each record with its values by field, and its `id` if it has one."""
-        read_id = self.reader("id")
+    def inputs(
+        self, column_of: dict[str, str], features: Sequence[str] = ()
+    ) -> Iterator[tuple[Record, dict[str, Any]]]:
+        """Yield each record with its values by field, and any `id` and `features` that it has."""
+        optional = [(name, read) for name in ("id", *features) if (read := self.reader(name))]
         readers = [
             (field, read) for field, name in column_of.items() if (read := self.reader(name))
         ]
@@ -73,8 +75,9 @@ class Table:
                 has_text = has_text or value != ""
             if not has_text:  # one blank among several fields is a value, but all blank is none
                 values = {}
-            if read_id and not is_blank(given := read_id(record.cells)):
-                values["id"] = as_input(given)
+            for name, read in optional:
+                if not is_blank(given := read(record.cells)):
+                    values[name] = as_input(given)
             yield record, values
 
 

@@ -55,6 +55,7 @@ def assemble(inputs: FitInputs, past_looks: Sequence[Look], pile: Pile | None) -
         b=classifier.b,
         whole_set=classifier.whole_set,
         novelty=fitted.novelty,
+        coding=inputs.coding,
         student=StoredStudent(**vars(student.thresholds)) if student else None,
     )
     row_use = RowUse(
@@ -152,6 +153,7 @@ def _summary(version: Version) -> dict[str, Any]:
         "method": details.method,
         "model": details.model,
         "fields": version.plan.prompt.template.fields,
+        "feature_fields": details.config.feature_fields,
         "labels": details.labels,
         "label_count": len(details.labels),
         "examples": metrics.examples if metrics else 0,

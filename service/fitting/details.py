@@ -9,6 +9,7 @@ from service.evidence.notices import missed_label_warnings, unlabelled_row_warni
 from service.evidence.outcomes import Outcomes
 from service.fitting.cross_validation import Fitted
 from service.fitting.draft import Draft
+from service.fitting.features import field_accuracies, unused_field_warnings
 from service.fitting.inputs import FitInputs
 from service.fitting.prompting import text_tokens
 from service.fitting.student import TrainedStudent, dropped_student_warning, student_warnings
@@ -26,6 +27,7 @@ def details_of(
     prompt = plan.prompt
     warnings = [*draft.warnings, *inputs.search.warnings, *_sample_warnings(draft, estimate)]
     warnings += label_warnings(list(draft.verbalizers), [x.labels for x in inputs.rows.examples])
+    warnings += unused_field_warnings(inputs)
     if metrics:
         warnings += missed_label_warnings(metrics)
     if student:
@@ -57,6 +59,7 @@ def details_of(
             seed=draft.settings.seed,
             max_text_tokens=text_tokens(draft),
             multi_label=draft.multi_label,
+            feature_fields=draft.settings.feature_fields,
         ),
         prompt=prompt.with_placeholders(),
         metrics=metrics,
@@ -66,6 +69,7 @@ def details_of(
         warnings=warnings,
         usage=inputs.usage,
         comparison=comparison,
+        field_accuracies=field_accuracies(inputs, estimate),
         student=_student_summary(student, estimate) if student else None,
     )
 

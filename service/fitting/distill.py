@@ -31,6 +31,12 @@ async def rows_to_learn(context: Context, task: str, request: DistillRequest) ->
     """The rows on offer, in a random order. It refuses what it can without the model."""
     cached = await context.cache.load(task, None)
     fields = cached.version.plan.prompt.template.fields
+    if cached.version.details.config.feature_fields:
+        raise InvalidInput(
+            "invalid_feature_fields",
+            "A student reads only the text, so it cannot learn a version with `feature_fields`. "
+            "Make a version without them first.",
+        )
     if request.inputs is None:
         rows = await asyncio.to_thread(_rows_of_pool, context, cached.state, fields)
     else:

@@ -210,11 +210,11 @@ def sent_rows(
 ) -> tuple[list[Row], list[Row], list[Notice]]:
     """A request's examples and demonstrations as rows, in their task's spelling of each label."""
     names = field_names(settings)
-    rows = labelled_rows(examples, names, "examples")
+    rows = labelled_rows(examples, names, "examples", settings.feature_fields)
     check_ids(rows)
-    rows += labelled_rows(demonstrations, names, "demonstrations")
+    rows += labelled_rows(demonstrations, names, "demonstrations", settings.feature_fields)
     rows, warnings = spelt_alike(rows, set(declared_labels(settings) or in_use))
-    warnings += dropped_columns([*examples, *demonstrations], names)
+    warnings += dropped_columns([*examples, *demonstrations], names + settings.feature_fields)
     return rows[: len(examples)], rows[len(examples) :], warnings
 
 

@@ -97,6 +97,8 @@ async def with_self_training(context: Context, inputs: FitInputs) -> FitInputs:
     shortlist = await asyncio.to_thread(context.learners.get, stored.task, "shortlist")
     if not (shortlist and inputs.rows.rows and inputs.method.reads_widely):
         return inputs
+    if inputs.data.rows.has_fields:  # its guesses would only repeat the other model's
+        return inputs
     rows = await asyncio.to_thread(
         context.record.rows, draft.task, json.loads(shortlist)["numbers"]
     )

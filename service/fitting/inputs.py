@@ -1,6 +1,6 @@
 """The part of a fit that needs the model: settling the prompt, and reading the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from calibrators.method import FitData, MethodSpec
 from linc.schemas.calibration import AddExamplesRequest, TaskSettings
@@ -16,6 +16,7 @@ from service.fitting.parent import ReadingSetup, setup_of
 from service.fitting.prompting import Prompter, settle_excerpts
 from service.fitting.rows import FitRows, fit_rows
 from service.prompts.label_tokens import tokenize_labels
+from service.reading.features import FieldCoding, choose_coding
 from service.reading.language import language_warnings
 from service.reading.plan import ReadingPlan
 from service.reading.reader import ReportProgress
@@ -33,6 +34,7 @@ class FitInputs:
     data: FitData
     stored: StoredReadings
     usage: Usage
+    coding: FieldCoding
 
     @property
     def setup(self) -> ReadingSetup:
@@ -106,7 +108,13 @@ async def read_inputs(
         probing = await probing_rows(reader, plan, draft)
     data = await gather_readings(reader, stored, method, draft, rows, probing, progress)
     draft.warnings += await language_warnings(reader, stored.plan, draft.examples)
-    return FitInputs(draft, method, shown, search, rows, probing, data, stored, reader.usage)
+    values = [row.columns for row in rows.rows]
+    coding = choose_coding(draft.settings.feature_fields, values, draft.labels, draft.scope.naming)
+    votes = coding.votes(len(draft.labels))
+    data = replace(data, rows=coding.added_to(data.rows, values), votes=votes)
+    return FitInputs(
+        draft, method, shown, search, rows, probing, data, stored, reader.usage, coding
+    )
 
 
 def _cuts_alike(then: TaskSettings, now: TaskSettings) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from calibrators.methods import METHODS
 from linc.schemas.calibration import AddExamplesRequest, Label, TaskSettings
+from linc.schemas.tasks import StoredExample
 from service.data.record import Scope
 from service.errors import InvalidInput
 from service.evidence.rules import not_for_several_labels
@@ -82,6 +83,25 @@ def check_pool_fields(pool: Pool, settings: TaskSettings) -> None:
         )
 
 
+def check_feature_fields(settings: TaskSettings, multi_label: bool) -> None:
+    names = settings.feature_fields
+    if not names:
+        return
+    if multi_label:
+        raise not_for_several_labels("`feature_fields`")
+    if not METHODS[settings.method].reads_widely:
+        raise InvalidInput(
+            "invalid_feature_fields", "`feature_fields` needs the `method` `auto` or `wide`."
+        )
+    taken = [*field_names(settings), *StoredExample.model_fields]
+    if clashes := [name for name in names if name in taken or names.count(name) > 1]:
+        raise InvalidInput(
+            "invalid_feature_fields",
+            f"`feature_fields` has {clashes[0]!r}, which is there twice, is in the template, or "
+            "has a meaning of its own in an example. Leave it out, or rename the column.",
+        )
+
+
 def check_method(settings: TaskSettings, examples: int, labels: int, multi_label: bool) -> None:
     name, options = settings.method, method_options(settings)
     if options and not METHODS[name].takes_options:
@@ -93,6 +113,7 @@ def check_method(settings: TaskSettings, examples: int, labels: int, multi_label
         raise not_for_several_labels(f"`method` {name!r}")
     if multi_label and settings.ordering not in {"auto", "given"}:
         raise not_for_several_labels(f"`ordering` {settings.ordering!r}")
+    check_feature_fields(settings, multi_label)
     if METHODS[name].too_costly(examples, labels, options):
         raise InvalidInput(
             "fit_too_large",

@@ -78,7 +78,8 @@ async def submit_batch(
         # A chunk takes about as long with a student as without.
         rows = round(settings.batch_chunk_rows / min(cached.version.cost(options.answer_with), 1))
         most = min(MOST_CHUNK_ROWS, MOST_CHUNK_PROBABILITIES // len(cached.version.labels))
-        entries = (_entry(value, fields) for value in read_inputs(fields))
+        features = cached.version.details.config.feature_fields
+        entries = (_entry(value, fields + features) for value in read_inputs(fields))
         while chunk := _next_chunk(entries, min(rows, most)):
             if total + len(chunk) > settings.max_batch_rows:
                 raise TooLarge(

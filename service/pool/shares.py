@@ -83,7 +83,9 @@ async def _guesses_of_a_new_fit(
     def guess() -> Guesses:
         fitted = fit_and_hold_out(inputs)
         guesses = Guesses.blank(len(rows), len(inputs.draft.labels))
-        guesses.put(living[found.readable], fitted.fit.classifier.classify(found.rows))
+        places = living[found.readable]
+        read = inputs.coding.added_to(found.rows, [rows[place].columns for place in places])
+        guesses.put(places, fitted.fit.classifier.classify(read))
         if fitted.held_out:
             texts = np.array([row.fingerprint for row in inputs.rows.rows])
             _put_held_out(guesses, rows, fitted.held_out, places_of(texts))

@@ -15,6 +15,7 @@ from service.data.texts import longer_id
 from service.errors import InvalidInput, NotFound
 from service.fitting.draft import sent_rows
 from service.fitting.settings import (
+    check_feature_fields,
     check_pool_fields,
     declared_labels,
     field_names,
@@ -60,6 +61,7 @@ def _add_rows(
     settings = TaskSettings(**scheme.settings.model_dump() | changes)
     multi_label = scheme.multi_label if settings.multi_label is None else settings.multi_label
     scheme = replace(scheme, settings=settings, multi_label=multi_label)
+    check_feature_fields(settings, multi_label)
     if pool:
         check_pool_fields(pool, settings)
     names, demonstrations = field_names(settings), _demonstrations(request, settings)

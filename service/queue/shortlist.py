@@ -78,7 +78,8 @@ async def next_shortlist(
     rows, reached_rank = await asyncio.to_thread(_candidates, context, pool, inputs, new_answers)
     found = await inputs.stored.read(context.reader(), [row.fields for row in rows])
     rows = list(compress(rows, found.readable))
-    guesses = await asyncio.to_thread(fit.classifier.classify, found.rows)
+    read = inputs.coding.added_to(found.rows, [row.columns for row in rows])
+    guesses = await asyncio.to_thread(fit.classifier.classify, read)
 
     def shortlist(rows: list[Row], guesses: Guesses) -> Shortlist:
         return Shortlist(

@@ -12,6 +12,7 @@ from service.data.record import Row
 from service.data.texts import Fields, normalised_hash
 from service.errors import InvalidInput
 from service.prompts.labels import listed, shortened
+from service.reading.features import feature_values
 
 ROWS_IN_A_MESSAGE = 20
 FAULTY_ROWS_NAMED = 1000
@@ -53,7 +54,9 @@ def fields_of(value: Any, names: Sequence[str], where: str) -> Fields:
     return fields
 
 
-def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str) -> list[Row]:
+def labelled_rows(
+    examples: Sequence[Example], names: Sequence[str], where: str, features: Sequence[str] = ()
+) -> list[Row]:
     """A request's examples as rows. One without an id gets one from its text."""
     rows, faults = [], []
     repeats: Counter[str] = Counter()
@@ -73,6 +76,7 @@ def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str)
             id=example.id or made_up,
             fields=fields,
             normalised_hash=text_hash,
+            cells=cells_of(example.model_extra, fields, features),
             labels=as_labels(example.label),
             by_model=example.labelled_by == "model",
             place=None if example.id else place,
@@ -80,6 +84,12 @@ def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str)
         rows.append(row)
     refuse_all(faults)
     return rows
+
+
+def cells_of(value: Any, fields: Fields, features: Sequence[str]) -> dict[str, Any] | None:
+    """What is kept of an input that has some of the feature fields, as `Row.cells`."""
+    values = feature_values(value, features)
+    return fields | values if values else None
 
 
 def unlabelled_rows(inputs: Sequence[Any], names: Sequence[str]) -> list[Row]:

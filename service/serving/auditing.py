@@ -11,7 +11,7 @@ from service.data.audit import ID_PREFIX, GivenAnswer, LiveRow, rank_at
 from service.data.record import Row
 from service.data.texts import Fields, normalised_hash
 from service.evidence.outcomes import LIKELIEST_KEPT
-from service.reading.rows import given_id
+from service.reading.rows import cells_of, given_id
 from service.serving.stages import Responses
 from service.versions.cache import CachedVersion
 
@@ -34,7 +34,7 @@ def picked_rows(
         is_picked[found.by_model[found.read.failed]] = False
     now, guesses = datetime.now(UTC), found.guesses
     categories = cached.scope.naming.categories_of(cached.version.labels)
-    picked = []
+    features, picked = cached.version.details.config.feature_fields, []
     for index in np.flatnonzero(is_picked).tolist():
         chances, chosen = guesses.probabilities[index], np.flatnonzero(guesses.chosen[index])
         kept = {*np.argsort(-chances)[:LIKELIEST_KEPT], *chosen}
@@ -51,6 +51,7 @@ def picked_rows(
             fields=rows[index],
             normalised_hash=normalised_hash(rows[index]),
             rank=rank_at(now, _random.exponential()),
+            cells=cells_of(inputs[index], rows[index], features),
         )
         picked.append(LiveRow(row, given_id(inputs[index]), answer))
     return picked

@@ -13,6 +13,7 @@ from service.backends.http import gather
 from service.context import Context
 from service.errors import InvalidInput, NotFound
 from service.prompts.labels import listed
+from service.reading.features import feature_values
 from service.reading.rows import fields_of
 from service.serving import unfitted
 from service.serving.predict import predict
@@ -72,13 +73,17 @@ async def _with_task(
     )
     names = cached.version.plan.prompt.template.fields
     row = fields_of(state if isinstance(state, dict) else as_text(state), names, "The input")
-    answer = await predict(context, PredictOptions(task=cached.task, version=cached.number), [row])
+    features = cached.version.details.config.feature_fields
+    options = PredictOptions(task=cached.task, version=cached.number)
+    answer = await predict(context, options, [row | feature_values(state, features)])
     (prediction,) = answer["predictions"]
     error = prediction["error"]
     if error and error["code"] != "row_refused":
         raise InvalidInput(**error)
     warnings = list(answer["warnings"])
-    unread = [name for name in state if name not in names] if isinstance(state, dict) else []
+    unread = (
+        [name for name in state if name not in names + features] if isinstance(state, dict) else []
+    )
     if unread:
         detail = f"The task's template does not name {listed(unread)}, so that was not read."
         warnings.append(Notice(code="dropped_columns", detail=detail))

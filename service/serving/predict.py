@@ -15,6 +15,7 @@ from service.data.texts import Fields
 from service.errors import InvalidInput, ServiceError
 from service.evidence.rules import DecisionRules, Goals
 from service.files.blocks import Answer, Block
+from service.reading.features import feature_values, missing_feature_warnings
 from service.reading.rows import fields_of
 from service.serving.answers import block_of, describe_error, failures
 from service.serving.auditing import audit_share, picked_rows
@@ -71,9 +72,11 @@ async def predict_block(
 
     rows, errors = _rows_of(inputs, version.plan.prompt.template.fields, first_index)
     places = [place for place in range(len(inputs)) if place not in errors]
+    names = version.details.config.feature_fields
+    features = [feature_values(inputs[place], names) for place in places] if names else []
     block = Block(0)
     if rows:
-        found = await stages.respond(rows)
+        found = await stages.respond(rows, features)
         work = partial(block_of, version, found, rules.policy, options.top_k)
         block = await run_in_thread_if_large(work, len(rows))
         errors |= {places[index]: error for index, error in failures(version, found).items()}
@@ -101,7 +104,7 @@ async def predict_block(
         "guarantee": rules.guarantee,
         "recall_guarantee": rules.recall_guarantee,
         "predictions": block,
-        "warnings": rules.warnings,
+        "warnings": rules.warnings + missing_feature_warnings(features, names),
         "usage": stages.reader.usage,
     }
 

@@ -17,6 +17,7 @@ from linc.schemas.prediction import AnswerWith
 from service.context import Context
 from service.data.texts import Fields
 from service.errors import BackendError
+from service.reading.features import Values
 from service.reading.reader import ROWS_WORTH_A_THREAD, Reader, ReadResult, ReportProgress
 from service.versions.cache import CachedVersion
 from service.versions.nearby import familiar_rows
@@ -61,14 +62,16 @@ class Stages:
         else:
             await self.context.model_check.ensure_embedder(self.cached)
 
-    async def respond(self, rows: Sequence[Fields]) -> Responses:
+    async def respond(self, rows: Sequence[Fields], features: Sequence[Values] = ()) -> Responses:
+        """`features` has each row's feature fields, if the version has any."""
         version = self.cached.version
         blank = StudentAnswers.blank(len(rows), len(version.labels))
         found = Responses(blank.guesses, blank.familiar, blank.answered, np.zeros(len(rows), bool))
-        ask = {"student": self._ask_student, "model": self._ask_model}
         for stage in version.stages(self.answer_with):
-            if not found.by_student.all():
-                await ask[stage](rows, found)
+            if stage == "student":
+                await self._ask_student(rows, found)
+            elif not found.by_student.all():
+                await self._ask_model(rows, features, found)
         return found
 
     async def read(self, rows: Sequence[Fields]) -> ReadResult:
@@ -80,7 +83,9 @@ class Stages:
                 await self.context.model_check.ensure(self.cached, now=True)
             raise
 
-    async def _ask_model(self, rows: Sequence[Fields], found: Responses) -> None:
+    async def _ask_model(
+        self, rows: Sequence[Fields], features: Sequence[Values], found: Responses
+    ) -> None:
         rest = found.by_model
         read = found.read = await self.read([rows[index] for index in rest])
         novelty = (
@@ -88,7 +93,11 @@ class Stages:
         )
 
         def classify() -> None:
-            found.guesses.put(rest, self.cached.version.classifier.classify(read.rows))
+            version = self.cached.version
+            readings = version.coding.added_to(
+                read.rows, features
+            )  # with them, there is no student
+            found.guesses.put(rest, version.classifier.classify(readings))
             found.familiar[rest] = familiar_rows(novelty, read.rows)
             found.truncated[rest] = read.truncated
 

@@ -8,7 +8,6 @@ from service.data.record import Row, Scope, Snapshot
 from service.data.sample import persons_labels
 from service.data.teaching import teaching
 from service.data.texts import Fields, exact_hash
-from service.store.database import in_parts
 from service.store.readings import delete_readings, delete_unused_plans
 from service.store.record import HAS_LABELS, read_record
 from service.store.tables import audits, draws, labels, pools, row_sets, rows, versions
@@ -90,7 +89,7 @@ def free_unused(connection: Connection, task: TaskState) -> None:
 def _trim_deleted_pool(
     connection: Connection, task: TaskState, pool: int, scopes: list[Scope]
 ) -> list[Fields]:
-    """Keep the rows that versions were made from, without their other columns.
+    """Keep the rows that versions were made from, without the columns that none reads.
 
     Returns the texts of the other rows that had been drawn or answered.
     """
@@ -112,9 +111,15 @@ def _trim_deleted_pool(
     blank_rows(connection, task.name, unwanted)
 
     own = (rows.c.task == task.name) & (rows.c.row_set == pool)
-    for part in in_parts(wanted):
-        connection.execute(
-            rows.update().where(own, rows.c.number.in_(part)).values(cells=None, words=None)
-        )
+    summaries = connection.scalars(select(versions.c.summary).filter_by(task=task.name))
+    features = {name for summary in summaries for name in summary.get("feature_fields", ())}
+    kept = []
+    for row in mentioned:
+        if row.number in wanted:
+            values = {name: row.columns[name] for name in features & row.columns.keys()}
+            kept.append({"kept": row.number, "left": row.fields | values if values else None})
+    this = rows.update().where(own, rows.c.number == bindparam("kept"))
+    if kept:
+        connection.execute(this.values(cells=bindparam("left"), words=None), kept)
     connection.execute(delete(rows).where(own, rows.c.words.is_not(None)))
     return [row.fields for row in unwanted]

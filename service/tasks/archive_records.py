@@ -294,6 +294,8 @@ class _Checker:
         version = Version.model_validate_json(record.document)
         _require(version.labels == labels and len(version.A) == len(version.b) == len(labels))
         _require(bool(np.isfinite(version.A).all() and np.isfinite(version.b).all()))
+        for number in version.coding.numbers:
+            _require(len(number.values) == len(number.ranks))
         plan, embedded = version.plan, version.fingerprint.embedding.shape[1]
         width = 4 * (plan.trie.paths.shape[1] + len(plan.probes) + embedded)
         _require(self.reading_bytes.get(record.plan, width) == width)

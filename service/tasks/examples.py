@@ -8,6 +8,7 @@ from service.context import Context
 from service.data.record import Scope
 from service.data.teaching import teaching
 from service.evidence.outcomes import Outcomes
+from service.reading.features import feature_values
 from service.reading.rows import as_sent
 from service.store import erasure
 from service.store.tasks import TaskState
@@ -48,6 +49,7 @@ def _page(
             representative=row.origin in sampled_origins
             or (row.id, row.fingerprint) in sampled_texts,
             **{name: texts[row.number].fields[name] for name in summary["fields"]},
+            **feature_values(texts[row.number].columns, summary.get("feature_fields", ())),
         )
         for row in later[:limit]
         if row.number in texts

@@ -123,11 +123,11 @@ async def get_parameters(context: Context, task: str, number: int) -> Parameters
         names = [f"token_id:{token}" if isinstance(token, int) else token for token in tokens]
         features = [Feature(kind="probe", name=name) for name in names]
         embedded = version.fingerprint.embedding.shape[1] if "embedding" in version.kinds else 0
-        for kind, width in (
-            ("embedding", embedded),
-            ("ngram", A.shape[1] - len(tokens) - embedded),
-        ):
-            features += [Feature(kind=kind, name=str(index)) for index in range(width)]
+        fields = version.coding.column_names() if "field" in version.kinds else []
+        features += [Feature(kind="embedding", name=str(index)) for index in range(embedded)]
+        features += [Feature(kind="field", name=name) for name in fields]
+        ngrams = A.shape[1] - len(features)
+        features += [Feature(kind="ngram", name=str(index)) for index in range(ngrams)]
     else:
         features = [Feature(kind=version.kinds[0], name=label) for label in labels]
         A = np.take(A, declared, axis=1)

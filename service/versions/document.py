@@ -11,6 +11,7 @@ from calibrators.students.student import StageThresholds
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.prediction import AnswerWith
 from service.reading.arrays import Array
+from service.reading.features import FieldCoding
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 
 StageName = Literal["student", "model"]
@@ -48,6 +49,7 @@ class Version(BaseModel):
     whole_set: tuple[float, ...] | None = None
     novelty: StoredNovelty | None
     student: StoredStudent | None = None
+    coding: FieldCoding = FieldCoding()
 
     @property
     def labels(self) -> list[str]:

@@ -423,6 +423,22 @@ def test_two_labellers_audit_live_rows_and_give_second_opinions(visitor, colleag
     visitor.check_screen()
 
 
+def test_checking_another_models_labels(visitor, api):
+    rows = [[f"ticket {n}", row["label"], row["label"]] for n, row in enumerate(clear_rows(40))]
+    visitor.open()
+    visitor.choose_file("checked.csv", as_csv([["text", "label", "Its guess"], *rows]))
+    visitor.text("Check another model's labels").click()
+    visitor.page.get_by_role("group", name="Take as hints").get_by_label("Its guess").check()
+    visitor.check_screen()
+    visitor.press("Create the task")
+    visitor.sees("Its guess alone")
+    visitor.check_screen()
+    visitor.follow("Use")
+    visitor.choose_file("new.csv", as_csv([["text", "Its guess"], *(row[:2] for row in rows[:6])]))
+    visitor.press("Label 6 rows")
+    assert all(row["label"] == row["Its guess"] for row in visitor.download_csv())
+
+
 def test_the_api_reference_needs_no_other_host(visitor):
     visitor.page.goto(visitor.url.rstrip("/"))
     visitor.follow("API")

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from linc import Client
-from tests.support import TICKETS, csv_rows, finished
+from tests.support import TICKETS, csv_rows, finished, write_rows
 
 LABELS = sorted({row["label"] for row in TICKETS})
 
@@ -73,3 +73,22 @@ def test_keys_tick_several_labels(linc, client):
     client.add_to_pool("ticks", ["one", "two"], labels=["a", "b", "c"], multi_label=True)
     assert "No row is left" in linc("label ticks", input="1232 " + " ").stdout
     assert sorted(row.label for row in client.pool("ticks").items) == [[], ["a", "c"]]
+
+
+def test_feature_fields_an_audit_and_agreement(linc, client, tmp_path):
+    rows = [[row["text"], row["label"], row["label"]] for row in TICKETS[:12]]
+    write_rows(tmp_path / "rows.csv", ["text", "label", "llm"], rows)
+    made = linc("calibrate live rows.csv --feature-field llm --method wide --shots 0")
+    assert "llm alone is right on 100% of 12 rows" in made.stdout
+    assert "100% of live rows are kept" in linc("audit live --share 1").stdout
+    assert "No row has" not in linc("predict live rows.csv --output out.csv").stderr
+
+    shown = linc("label live --labeller first", input="1q").stdout
+    assert "1 are labelled, and 11 wait" in shown
+    (item,) = client.queue("live", 1).items
+    for name, label in zip(("first", "second"), LABELS, strict=False):
+        client.answer("live", [{"id": item.id, "label": label}], labeller=name)
+    assert "1 rows wait for another person" in linc("agreement live").stdout
+    assert client.queue("live", 20, labeller="third").items[-1] == item
+    client.end_audit("live")
+    assert client.audit("live").share == 0

@@ -6,6 +6,7 @@ import { folded } from "../ui/parts.js";
 
 // What a template can name.
 const PLAIN_NAME = /^(?!(id|label|text|demonstration|representative)$)[\p{L}_][\p{L}\p{N}_ -]*$/u;
+const OWN_MEANING = /^(id|label|text|labelled_by|demonstration|representative)$/;
 
 /** Columns of one name, as Jira writes a list, are offered once. */
 export const namedColumns = (preview) =>
@@ -31,6 +32,12 @@ export function textColumns({ preview }, fields, onchange) {
     [],
     onchange,
   );
+  const hints = ticks(
+    "Take as hints",
+    fields ? [] : names.filter((name) => !OWN_MEANING.test(name)),
+    [],
+    onchange,
+  );
   const others = () =>
     (fields ?? extra.chosen()).filter((name) => fields ? name !== free : name !== main.value);
   const hint = fields?.length > 1
@@ -41,8 +48,14 @@ export function textColumns({ preview }, fields, onchange) {
       "div.stack.tight",
       field("Text column", main, hint),
       !fields && names.length > 2 && folded("Read more columns, such as a subject", extra.node),
+      !fields && names.length > 1 && folded(
+        "Check another model's labels",
+        h("p.note", "Tick its label and its confidence. The task learns how far to trust them."),
+        hints.node,
+      ),
     ),
-    used: () => [main.value, ...others()],
+    used: () => [main.value, ...others(), ...hints.chosen()],
+    features: hints.chosen,
     query: () => ({ text_column: main.value }),
     fields: () => fields ?? [...others(), "text"],
     template: () =>

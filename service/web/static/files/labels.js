@@ -65,7 +65,7 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
       throw new Mistake("Tick two or more columns. In each, 1, yes or x marks a row.");
     }
     if (chosen.some((name) => text.used().includes(name))) {
-      throw new Mistake("One column cannot be both the text and the label.");
+      throw new Mistake("One column cannot be the label, and be read as well.");
     }
     const separated = !separatorField.hidden && separator.value;
     const query = {
@@ -77,6 +77,7 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
       multi_label: version?.multi_label,
       skip_unlabelled: noneChoice.hidden || !none.checked,
       skip_bad_rows: true,
+      feature_fields: version?.feature_fields ?? text.features(),
     };
     const found = await upload("files/examples", source.file, { query, signal });
     if (!found.examples.length) throw new Mistake("That column is empty. Choose another, or None.");

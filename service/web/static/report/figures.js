@@ -1,12 +1,13 @@
 // A version's main figures, each with its meaning.
 import { h } from "../ui/dom.js";
-import { between, number, percent } from "../ui/format.js";
+import { between, count, number, percent, word } from "../ui/format.js";
 import { figure } from "../ui/parts.js";
 
 // Beyond this, one number would mislead: six right out of six is not 100%.
 const WIDEST_INTERVAL = 0.25;
 
-export function figures(metrics, { multiLabel = false, student = null, hasPool = false } = {}) {
+export function figures(metrics, options = {}) {
+  const { multiLabel = false, student = null, hasPool = false, fields = [] } = options;
   const { accuracy, accuracy_interval: interval } = metrics.calibrated;
   const right = multiLabel ? "Rows with all their labels right" : "Rows that it gets right";
   const tested = hasPool ? "Only random rows count, each" : "Each was";
@@ -20,6 +21,14 @@ export function figures(metrics, { multiLabel = false, student = null, hasPool =
         "Accuracy",
         `${right}. On rows like these, expect ${between(interval)}.`,
       ),
+    fields.map((each) =>
+      figure(
+        percent(each.accuracy),
+        [word(each.field), " alone"],
+        `What that column gets, on ${count(each.rows, "row")} where this version gets ` +
+          `${percent(each.version_accuracy)}.`,
+      )
+    ),
     figure(
       percent(metrics.majority_accuracy),
       "Guessing",

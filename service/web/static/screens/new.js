@@ -47,13 +47,13 @@ function taskForm(source, { access }) {
   const labels = labelSource(source, text);
   async function create(onProgress) {
     const task = await name.freeName(), { examples, unlabelled, settings } = await labels.chosen();
-    const template = text.template();
+    const reading = { template: text.template(), feature_fields: text.features() };
     if (!examples || unlabelled) {
-      await addToPool(task, source, { ...text.query(), template, ...settings }, onProgress);
+      await addToPool(task, source, { ...text.query(), ...reading, ...settings }, onProgress);
     }
     source.signal.throwIfAborted();
     if (!examples) return go(taskAddress(task, "label"));
-    go(jobAddress(await startJob("calibrate", { task, examples, template, ...settings })));
+    go(jobAddress(await startJob("calibrate", { task, examples, ...reading, ...settings })));
   }
   return form([h("div.columns", text.node, name.node), labels.node], "Create the task", create);
 }

@@ -58,6 +58,7 @@ export async function reportScreen(visit) {
       figures(metrics, {
         multiLabel: version.config.multi_label,
         student: version.student,
+        fields: version.field_accuracies,
         hasPool: task.pool_rows > 0,
       }),
       trade(version, findings),

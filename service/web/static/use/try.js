@@ -69,8 +69,14 @@ export function tryText({ task, active, access, signal }, precision) {
   function onkeydown(event) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) onsubmit(event);
   }
-  const boxes = active.fields.map(() =>
-    h("textarea", { rows: 2, dir: "auto", oninput: answer.clear, onkeydown })
+  const names = [...active.fields, ...active.feature_fields];
+  const boxes = names.map((_, at) =>
+    h("textarea", {
+      rows: at < active.fields.length ? 2 : 1,
+      dir: "auto",
+      oninput: answer.clear,
+      onkeydown,
+    })
   );
   function onsubmit(event) {
     event.preventDefault();
@@ -82,7 +88,7 @@ export function tryText({ task, active, access, signal }, precision) {
       const { predictions } = await post("predict", {
         task: task.task,
         version: active.version,
-        inputs: [Object.fromEntries(active.fields.map((name, at) => [name, boxes[at].value]))],
+        inputs: [Object.fromEntries(names.map((name, at) => [name, boxes[at].value]))],
         target_precision: target,
         top_k: LABELS_SHOWN,
         neighbours: may(access, "manage") ? NEIGHBOURS : 0,
@@ -90,7 +96,7 @@ export function tryText({ task, active, access, signal }, precision) {
       return answerOf(predictions[0], target, active.fields);
     });
   }
-  const fields = active.fields.map((name, at) => field(name === "text" ? "Text" : name, boxes[at]));
+  const fields = names.map((name, at) => field(name === "text" ? "Text" : name, boxes[at]));
   const form = h(
     "form.stack",
     { onsubmit },
