@@ -96,9 +96,9 @@ def with_precision(world: World, count: int, precision: float) -> Rows:
 
 
 @app.command()
-def service(runs: int = 40, step: int = 1_000) -> None:
+def service(runs: int = 30, step: int = 1_000, falls: bool = True, seed: int = 0) -> None:
     """The whole service. Good rows are labelled `step` at a time, and a fall's one by one."""
-    world, alarms, delays = World(), [], []
+    world, alarms, delays = World(seed), [], []
     with in_process(world) as embedded_service:
 
         def after_good_rows(count: int) -> tuple[Auditor, bool]:
@@ -114,6 +114,8 @@ def service(runs: int = 40, step: int = 1_000) -> None:
         for _ in range(runs):
             alarms.append(after_good_rows(ROWS_A_RUN)[1])
             embedded_service.delete_task()
+            if not falls:
+                continue
             auditor, had_alarm = after_good_rows(GOOD_ROWS)
             if not had_alarm:
                 before = found = auditor.label(1)
@@ -123,8 +125,8 @@ def service(runs: int = 40, step: int = 1_000) -> None:
                 delays.append(found.accepted - before.accepted)
             embedded_service.delete_task()
     print(f"A promise that holds was refuted in {sum(alarms)} of {runs} runs.")
-    print(f"Accepted rows until a fall was refuted: a median of {statistics.median(delays)}")
-    print(sorted(delays))
+    if delays:
+        print(f"Accepted rows until a fall was refuted: a median of {statistics.median(delays)}")
 
 
 def precision_on(service: Embedded, rows: Rows, target: float) -> str:
@@ -173,7 +175,7 @@ def traffic(data: Path, model: str = DEFAULT_LOCAL_MODEL, embeds: bool = True) -
 @app.command()
 def replicas(
     database_url: Annotated[str, typer.Argument(help="Of an empty Postgres database.")],
-    turns: int = 20,
+    turns: int = 12,
 ) -> None:
     """Two replicas on a model server that takes no time: the cost, and how soon both withdraw."""
     words = {"billing": "invoice refund charge price", "delivery": "parcel courier van street"}
@@ -200,7 +202,7 @@ def replicas(
 
             def send(task: str, size: int) -> float:
                 """Seconds a request, in a turn long enough to include the background's writing."""
-                requests = [rows(size) for _ in range(200 if size == 1 else 30)]
+                requests = [rows(size) for _ in range(120 if size == 1 else 30)]
                 pairs = zip(itertools.cycle((first, second)), requests)
                 taken = seconds(
                     lambda: [x.predict(task, y, target_precision=TARGET) for x, y in pairs]

@@ -13,7 +13,7 @@ from service.telemetry import AUDIT_ROWS_LOST
 logger = logging.getLogger(__name__)
 
 # The rows of this time share one transaction.
-PAUSE_SECONDS = 0.5
+PAUSE_SECONDS = 2.0
 
 
 class AuditBuffer:
