@@ -129,6 +129,7 @@ async def store_version(
     rows, labels = inputs.size
     rows += len(pile.rows) if pile else 0
     new = await context.fit(partial(assemble, inputs, looks, pile), rows, labels)
+    await context.audit_buffer.flush()  # an activation drops the rows that are on their way
     number = await asyncio.to_thread(context.versions.add, new, activate=activate, job_id=job_id)
     context.cache.forget(task)
     return number

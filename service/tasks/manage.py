@@ -138,6 +138,7 @@ async def get_parameters(context: Context, task: str, number: int) -> Parameters
 
 async def activate(context: Context, task: str, number: int) -> Task:
     await context.model_check.ensure(await context.cache.load(task, number), now=True)
+    await context.audit_buffer.flush()  # an activation drops the rows that are on their way
     await asyncio.to_thread(context.versions.activate, task, number)
     context.cache.forget(task)
     return await get_task(context, task)

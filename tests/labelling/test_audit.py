@@ -224,4 +224,5 @@ def test_a_failure_to_store_a_row_fails_no_request(task, api, monkeypatch):
         assert task.audit("waiting") == (0,)
     assert counter_total(api, "linc_audit_rows_lost") == before + 3
     task.serve(2)
+    ok(api.put(task.path("/active"), json={"version": 1}))
     assert task.audit("waiting") == (2,)
