@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Annotated, Any
+from unittest.mock import patch
 
 import numpy as np
 import typer
@@ -20,13 +21,13 @@ from benchmarks.harness import Rows, print_table, progress
 from benchmarks.rule_parts import PARTS, switched_off
 from benchmarks.simulated import EVEN, Problem, World
 from linc.schemas.pool import Answer, FitRequest, PoolRequest, QueueRequest
+from service.erasing.erase import erase_example
 from service.fitting.new_version import fit_pool
-from service.pool.entries import listed_inputs
 from service.pool.labelling import Labeller
-from service.pool.upload import add_rows
+from service.pool.sources import listed_inputs
+from service.pool.upload import Upload, add_rows
 from service.queue.answers import store_answers, undo_answer
 from service.queue.serve import next_rows
-from service.tasks.examples import erase_example
 
 RISK = 0.1  # that a promise is broken, at the default confidence level
 MOST_FLATTERY = 0.01
@@ -38,7 +39,7 @@ SETTINGS: dict[str, Any] = {
 TIDY = Problem(EVEN, 6.0)
 # No threshold gives the target on these, so any promise about them is false.
 MESSY = Problem(EVEN, 6.0, noise=0.25)
-NEAR_MISS = Problem(EVEN, 6.0, noise=0.145)
+NEAR_MISS = Problem(EVEN, 6.0, noise=0.135)
 CHANGED = Problem(EVEN, 6.0, noise=0.5)
 FIRST_ROWS, MORE_ROWS, POOL_ROWS = 120, 40, 600
 
@@ -57,9 +58,9 @@ class User:
         self.tested: Rows = []
         self.test_accuracy: float | None = None  # if a test was the last thing that they saw
 
-    def calibrate(self, problem: Problem, count: int) -> None:
+    def calibrate(self, problem: Problem, count: int, **settings: Any) -> None:
         rows = self.world.draw(problem, count)
-        self.service.calibrate(rows, **SETTINGS)
+        self.service.calibrate(rows, **SETTINGS | settings)
         self.examples = {row["id"]: row for row in rows}
 
     def label_a_pool(self) -> None:
@@ -67,7 +68,7 @@ class User:
         inputs = listed_inputs([row | {"label": None} for row in self.pool.values()])
         context = self.service.context
         deletions = context.tasks.deletions(TASK)
-        self._run(add_rows(context, TASK, PoolRequest(**SETTINGS), inputs, deletions))
+        self._run(add_rows(context, Upload(TASK, PoolRequest(**SETTINGS), inputs, deletions)))
         self._answer(self._random_rows(FIRST_ROWS))
         self.fit()
 
@@ -187,6 +188,11 @@ def _traffic_changes(user: User) -> None:
     user.test(MORE_ROWS)
 
 
+def _a_fixed_classifier(user: User) -> None:
+    """It learns nothing from more rows, so only the testing can make a promise appear."""
+    user.calibrate(user.traffic, FIRST_ROWS // 2, method="none")
+
+
 def _random_examples(user: User) -> None:
     user.calibrate(user.traffic, FIRST_ROWS)
 
@@ -196,13 +202,20 @@ SITUATIONS = {
     "a pool": Situation(MESSY, User.label_a_pool, [*EDITS, *AT_THE_QUEUE]),
     "tidy examples, then a pool": Situation(MESSY, _tidy_rows_first, [*EDITS, *AT_THE_QUEUE]),
     "traffic changes": Situation(CHANGED, _traffic_changes, [*EDITS, User.fit]),
-    "just short of the target": Situation(NEAR_MISS, _random_examples, [User.add_random_rows], 12),
+    "just short of the target": Situation(
+        NEAR_MISS, _a_fixed_classifier, [User.add_random_rows], 12
+    ),
 }
 
 
 def simulate(situation: Situation, tasks: int) -> list[Result]:
     world, chance, results = World(), random.Random(0), []
-    with simulated_service(world) as service:
+    # The queue's learner only picks the rows that teach, and this user asks for random ones.
+    with (
+        patch("service.queue.serve.keep_learning"),
+        patch("service.queue.answers.keep_learning"),
+        simulated_service(world) as service,
+    ):
         for _ in range(tasks):
             user = User(service, world, situation.traffic)
             situation.begin(user)

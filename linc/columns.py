@@ -24,20 +24,21 @@ KINDS: dict[str, Kind] = {
     "truncated": "boolean",
     "answered_by": "text",
     "neighbours": "json",
+    "unfamiliar": "boolean",
 }
 # Programs read these by their places, so a new column goes at the end.
 ORDERS: dict[Layout, tuple[str, ...]] = {
     "file": (
         *("label", "confidence", "entropy", "accepted", "reason", "prediction_set", "error"),
-        *("labels", "flagged", "truncated", "answered_by", "neighbours"),
+        *("labels", "flagged", "truncated", "answered_by", "neighbours", "unfamiliar"),
     ),
     "pool": (
         *("label", "labelled_by", "confidence", "accepted", "reason", "flagged", "answered_by"),
-        "error",
+        *("error", "unfamiliar"),
     ),
     "results": (
         *("index", "id", "label", "confidence", "entropy", "accepted", "reason", "prediction_set"),
-        *("error", "labels", "flagged", "truncated", "answered_by", "labelled_by"),
+        *("error", "labels", "flagged", "truncated", "answered_by", "labelled_by", "unfamiliar"),
     ),
 }
 # For a column whose name the user's file has already. A pool's label may be a person's.
@@ -81,6 +82,7 @@ class ResultColumns:
             "labelled_by": self.of_pool,
             "confidence": not self.by_people_only,
             "error": not self.by_people_only,
+            "unfamiliar": not self.by_people_only,
             "accepted": self.precision or is_fixed,
             "reason": self.precision or is_fixed,
             "prediction_set": self.coverage or is_fixed,

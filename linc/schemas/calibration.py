@@ -59,7 +59,10 @@ class TaskSettings(Request):
         Literal["auto"] | Annotated[int, Field(ge=FEWEST_TEXT_TOKENS, le=1_000_000)] | None
     ) = Field("auto", description="About how much of a row the model reads. Null never cuts.")
     multi_label: bool | None = Field(
-        None, description="By default, true where any `label` is a list of other than one item."
+        None, description="By default, true if any row has several labels. An empty list needs it."
+    )
+    other_label: Name | None = Field(
+        None, description='The label that means "none of these". It needs no example.'
     )
     feature_fields: list[Name] = Field(
         [],
@@ -73,7 +76,9 @@ class CalibrationOptions(TaskSettings):
     probing_set: (
         Literal["generate"] | Annotated[list[Input], Field(max_length=MAX_PROBING_ROWS)] | None
     ) = None
-    activate: bool = True
+    activate: bool | None = Field(
+        None, description="By default it serves, unless it is clearly worse than the one that does."
+    )
 
 
 class CalibrateRequest(CalibrationOptions):
@@ -180,6 +185,7 @@ class Config(BaseModel):
     seed: int
     max_text_tokens: int | None
     multi_label: bool
+    other_label: str | None = None
     feature_fields: list[str] = []
 
 
@@ -220,7 +226,7 @@ class VersionDetails(BaseModel):
     suspected_mislabels: list[Suspect]
     warnings: list[Notice]
     usage: Usage
-    comparison: Difference | None = Field(None, description="With the parent version.")
+    comparison: Difference | None = Field(None, description="With the version that was active.")
     student: StudentSummary | None = None
     field_accuracies: list[FieldAccuracy] = []
 

@@ -42,7 +42,7 @@ def distill(
     sheet: Sheet = None,
     encoding: Encoding = None,
     no_header: NoHeader = False,
-    activate: Activate = True,
+    activate: Activate = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a student: a small classifier that answers the easy rows, so that files go faster."""

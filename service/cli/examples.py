@@ -40,7 +40,8 @@ def examples(
     elif output:
         say(f"Wrote {len(rows)} rows to {output}")
     else:
-        print_table(["id", "label", "text"], [[row.id, row.label, text_of(row)] for row in rows])
+        lines = [[row.id, row.label, text_of(row, chosen.fields)] for row in rows]
+        print_table(["id", "label", "text"], lines)
 
 
 def erase(
@@ -50,12 +51,13 @@ def erase(
         int | None, typer.Option(help="Whose row it is, if the id has named several.")
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Even if the active version's prompt shows the row.")
+        bool,
+        typer.Option("--force", help="Even if the task is left with no version that can serve."),
     ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Erase rows' text from every version of a task."""
+    """Erase rows' text from a task. If its prompt shows one, the task is fitted again."""
     ids = list(dict.fromkeys(ids))
     with Client() as client:
         client.task(task)

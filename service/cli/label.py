@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -15,13 +16,15 @@ from linc.client import Client, LincError
 from linc.schemas.pool import QueueItem
 from linc.spellings import plain_spelling
 from service.cli.audit import print_audit
-from service.cli.options import given
+from service.cli.options import TextColumn, given
 from service.cli.output import CONTROL_CHARACTERS, messages, results, say, warn
-from service.cli.pool import print_progress
+from service.cli.pool import fit, print_progress
 from service.errors import InvalidInput
 
 # Few, so that each answer soon bears on the rows that follow.
 ROWS_AT_ONCE = 5
+# As many as it takes for a file's rows to be scored in place of the older examples.
+SAMPLE_ROWS = 100
 CHARACTERS_SHOWN = 3_000
 SKIP, UNDO, NAME, PROGRESS, QUIT = "s", "u", "n", "p", "q"
 ENTER, END = {"\r", "\n"}, {QUIT, ""}
@@ -30,6 +33,15 @@ KEYS = [key for key in "1234567890" + string.ascii_lowercase if key not in "sunp
 
 def label(
     task: str,
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            help="Add it to the pool, label a random sample of it, and fit.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ] = None,
+    text_column: TextColumn = None,
     purpose: Annotated[
         Literal["auto", "fit", "measure"],
         typer.Option(help="Only rows that teach the most, or only random ones."),
@@ -44,6 +56,12 @@ def label(
         sitting = Sitting(
             client, task, labeller, given(purpose=purpose, positive_label=positive_label)
         )
+        if file:
+            added = client.add_file_to_pool(task, file, **given(text_column=text_column))
+            warn(notice.detail for notice in added.warnings)
+            sitting.options = {"purpose": "measure"}
+            sitting.goal = max(SAMPLE_ROWS - client.progress(task).measured, 0)
+            say(f"Label {sitting.goal} random rows. Press n for one that fits no label yet.")
         try:
             with suppress(KeyboardInterrupt, EOFError, typer.Abort):
                 sitting.run()
@@ -51,8 +69,12 @@ def label(
             with suppress(LincError):  # else they come free by themselves
                 for item in sitting.waiting:
                     client.undo_answer(task, item.id, keep_answer=True, labeller=labeller)
-        sitting.show_progress()
-    say(f"Next: linc fit {task}, linc shares {task}, or linc label {task} again.")
+        if not (file and sitting.is_finished):
+            sitting.show_progress()
+    if file and sitting.is_finished:
+        fit(task)
+    else:
+        say(f"Next: linc fit {task}, linc shares {task}, or linc label {task} again.")
 
 
 def _key() -> str:
@@ -79,12 +101,17 @@ class Sitting:
     labels: list[str] = field(default_factory=list)  # it only grows, so that no key ever moves
     multi_label: bool = False
     warned: set[str] = field(default_factory=set)
+    goal: int | None = None  # it ends after this many answers
+    is_finished: bool = False
 
     def run(self) -> None:
-        while self.waiting or self._fetch():
+        while len(self.done) != self.goal:
+            if not (self.waiting or self._fetch()):
+                say("No row is left, but for any that others are labelling.")
+                break
             if not self._ask(self.waiting[0]):
                 return
-        say("No row is left, but for any that others are labelling.")
+        self.is_finished = True
 
     def show_progress(self) -> None:
         task = self.client.task(self.task)

@@ -24,6 +24,7 @@ from service.cli.options import (
     LabelColumns,
     LabelSeparator,
     NoHeader,
+    OtherLabel,
     PositiveLabel,
     Sheet,
     SkipBadRows,
@@ -101,8 +102,9 @@ def calibrate(
         str | None, typer.Option(help="Allow only these, as a,b,c. Default: those in the file.")
     ] = None,
     multi_label: Annotated[
-        bool | None, typer.Option(help="Default: if any row has other than one label.")
+        bool | None, typer.Option(help="Default: if any row has several. A row with none needs it.")
     ] = None,
+    other_label: OtherLabel = None,
     max_text_tokens: Annotated[
         str | None, typer.Option(help="How much of a row is read: a number, auto, or none for all.")
     ] = None,
@@ -114,7 +116,7 @@ def calibrate(
     shots: int | None = None,
     method: MethodName | None = None,
     ordering: Ordering | None = None,
-    activate: Activate = True,
+    activate: Activate = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a classifier from a file of labelled rows."""
@@ -124,6 +126,7 @@ def calibrate(
         task=task,
         labels=labels and next(csv.reader([labels.replace("\n", " ")], skipinitialspace=True)),
         multi_label=multi_label,
+        other_label=other_label,
         template=template,
         instruction=instruction,
         feature_fields=feature_fields,
@@ -143,6 +146,8 @@ def calibrate(
     examples = read_examples(
         source, fields, reading, features=feature_fields or (), skip_bad_rows=skip_bad_rows
     )
+    if examples.has_row_without_labels:  # the file has a 0 for each of the row's labels
+        options["multi_label"] = True
     with Client() as client:
         _make_version(client, "/calibrate", examples, as_json, **options)
 
@@ -207,7 +212,7 @@ def add(
     representative: Annotated[
         bool, typer.Option(help="The rows were picked at random, so they may be scored.")
     ] = False,
-    activate: Activate = True,
+    activate: Activate = None,
     as_json: AsJson = False,
 ) -> None:
     """Add labelled rows. One with a stored row's id, or with its text and no id, corrects it."""
@@ -223,6 +228,7 @@ def add(
                 reading,
                 features=active.feature_fields,
                 skip_bad_rows=skip_bad_rows,
+                as_sample=representative,
             )
         options = {"representative": representative, "activate": activate}
         _make_version(client, task_path(task, "/examples"), examples, as_json, **options)
@@ -232,7 +238,7 @@ def correct(
     task: str,
     id: Annotated[str, typer.Argument(help="As `linc examples` shows it.")],
     labels: Annotated[list[str], typer.Argument(help="The right label or labels; '' for none.")],
-    activate: Activate = True,
+    activate: Activate = None,
     as_json: AsJson = False,
 ) -> None:
     """Give one stored row another label."""
@@ -259,7 +265,7 @@ def labels(
         tuple[str, str] | None,
         typer.Option(metavar="OLD NEW", help="A name in use merges the two."),
     ] = None,
-    activate: Activate = True,
+    activate: Activate = None,
     as_json: AsJson = False,
 ) -> None:
     """List a task's labels; or declare, rename or merge them, which makes a version."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrators.arrays import Flags, Integers
 from calibrators.evidence import Evidence, counted_wrong
+from calibrators.promises.promise import Promise
 from service.data.audit import GivenAnswer, tested_rows
 from service.data.naming import Naming
 from service.data.record import Label
@@ -24,6 +25,10 @@ class Audited:
     arrived: Integers
     times: list[datetime]
     has_label: Flags
+
+    def unrefused(self, promise: Promise) -> Flags:
+        """The rows that were not given a label which the promise leaves out."""
+        return np.asarray(~self.evidence.chosen[:, list(promise.refused_labels)].any(axis=1))
 
 
 def audited_for(

@@ -1,5 +1,6 @@
 """From the chosen evidence to a promise, with part 5 of the rule: fresh rows can always refute."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -7,7 +8,12 @@ from typing import Literal, Protocol
 
 from calibrators.arrays import Flags
 from calibrators.evidence import Evidence, pooled
-from calibrators.promises.precision import precision_promise, scores_and_eligibility
+from calibrators.promises.by_label import without_refuted_labels
+from calibrators.promises.precision import (
+    highest_precision,
+    precision_promise,
+    scores_and_eligibility,
+)
 from calibrators.promises.promise import Promise, after_looks, rows_needed
 from calibrators.promises.recall import recall_promise
 from calibrators.promises.refutation import is_refuted, refuted_after_each_row
@@ -20,6 +26,9 @@ from service.evidence.outcomes import Outcomes
 RISK_AFTER_EDITS = 0.5
 # An audit watches the promise at the `confidence_level` that a request has by default.
 USUAL_LEVEL = 0.9
+# With fewer, the folds' classifiers say too little about the one that serves.
+FEWEST_TEXTS_TO_CROSS_VALIDATE = 30
+LOWEST_TARGET_PERCENT = 50
 
 
 class Claim(Protocol):
@@ -85,21 +94,29 @@ def promise_of(claim: Claim, chosen: ChosenEvidence, level: float) -> tuple[Prom
     promise, basis = _promise_before_audit(claim, chosen, level)
     if chosen.audited is None or promise.threshold is None:
         return promise, basis
-    is_refuted_live = audit_refutes(chosen.audited, claim, promise)
+    is_refuted_live = audit_refutes(chosen.audited, claim, as_served(claim, chosen, promise, basis))
     # Asking for more, or at another level, moves the threshold. That must not bring it back.
     watched = Precision(chosen.audited.settings.target_precision, None)
     if isinstance(claim, Precision) and claim.label is None and claim.target >= watched.target:
-        usual, _ = _promise_before_audit(watched, chosen, USUAL_LEVEL)
+        usual = as_served(watched, chosen, *_promise_before_audit(watched, chosen, USUAL_LEVEL))
         is_refuted_live |= audit_refutes(chosen.audited, watched, usual)
     if is_refuted_live:
         return _no_promise("refuted", claim, level), "held_out"
     return promise, basis
 
 
+def as_served(claim: Claim, chosen: ChosenEvidence, promise: Promise, basis: Basis) -> Promise:
+    """A promise about all labels leaves out those that plainly fall short of it."""
+    evidence = chosen.resting_on(basis)
+    if evidence and isinstance(claim, Precision) and claim.label is None:
+        return without_refuted_labels(promise, evidence, claim.target)
+    return promise
+
+
 def audit_refutes(audited: Audited, claim: Claim, promise: Promise) -> bool:
     if promise.threshold is None:
         return False
-    mistakes = claim.mistakes(audited.evidence, promise.threshold)
+    mistakes = claim.mistakes(audited.evidence[audited.unrefused(promise)], promise.threshold)
     return bool(refuted_after_each_row(mistakes, claim.target)[-1:].any())
 
 
@@ -126,6 +143,18 @@ def _promise_before_audit(
     return estimated, "cross_validation"
 
 
+def best_target(claim: Precision, chosen: ChosenEvidence, level: float) -> float | None:
+    """The highest whole percentage below the claim's target that would be met."""
+    at_hand = [each for each in (chosen.fresh, chosen.standing_estimate) if each]
+    ceiling = max((highest_precision(each, level, claim.label) for each in at_hand), default=0.0)
+    highest = min(math.floor(100 * ceiling), math.ceil(round(100 * claim.target, 6)) - 1)
+    for percent in range(highest, LOWEST_TARGET_PERCENT - 1, -1):
+        promise, _ = promise_of(replace(claim, target=percent / 100), chosen, level)
+        if promise.status == "met":
+            return percent / 100
+    return None
+
+
 def refutes(tests: Sequence[Evidence], claim: Claim, promise: Promise) -> bool:
     if promise.threshold is None:
         return False
@@ -149,6 +178,11 @@ def _on_estimate(claim: Claim, estimate: Outcomes | None, level: float) -> Promi
     if estimate is None:
         return _no_promise("too_few_examples", claim, level)
     evidence = estimate.evidence
+    if evidence.text_count < FEWEST_TEXTS_TO_CROSS_VALIDATE:
+        too_few = _no_promise("too_few_examples", claim, level)
+        more = claim.test(evidence, level).more_examples
+        more = max(more, FEWEST_TEXTS_TO_CROSS_VALIDATE - evidence.text_count)
+        return replace(too_few, more_examples=more)
     if (evidence.carried & ~evidence.correct).any():
         level = 1 - (1 - level) * RISK_AFTER_EDITS
     return after_looks(claim.test, evidence, [*estimate.looks, len(evidence)], level)

@@ -11,7 +11,7 @@ from calibrators.promises.refutation import likeliest_start
 from linc.schemas.audit import AuditPoint, AuditStatus
 from service.evidence.audited import Audited
 from service.evidence.choice import ChosenEvidence
-from service.evidence.promising import USUAL_LEVEL, Precision, audit_refutes, promise_of
+from service.evidence.promising import USUAL_LEVEL, Precision, as_served, audit_refutes, promise_of
 
 FEWEST_ROWS_A_POINT, MOST_POINTS = 25, 20
 
@@ -61,11 +61,14 @@ def watch(chosen: ChosenEvidence) -> Watch | None:
     if audited is None:
         return None
     claim = Precision(audited.settings.target_precision, None)
-    promise, _ = promise_of(claim, replace(chosen, audited=None), USUAL_LEVEL)
+    before_audit = promise_of(claim, replace(chosen, audited=None), USUAL_LEVEL)
+    promise = as_served(claim, chosen, *before_audit)
     if promise.threshold is None:
         return Watch(audited, False, "too_few", np.zeros(0, dtype=int), np.zeros(0, dtype=bool))
 
-    places = np.flatnonzero(claim.covered(audited.evidence, promise.threshold))
+    places = np.flatnonzero(
+        claim.covered(audited.evidence, promise.threshold) & audited.unrefused(promise)
+    )
     places = places[np.argsort(audited.arrived[places])]
     status: AuditStatus = "holding"
     if audit_refutes(audited, claim, promise):

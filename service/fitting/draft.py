@@ -28,6 +28,7 @@ from service.fitting.settings import (
     field_names,
     has_waiting_settings,
     next_settings,
+    other_labels,
     waiting_settings,
     with_new_labels,
 )
@@ -35,10 +36,11 @@ from service.prompts.labels import listed, resolve_labels
 from service.reading.rows import (
     check_ids,
     check_labels,
+    check_no_label_is_meant,
     contradictions,
-    dropped_columns,
     fields_of,
     labelled_rows,
+    unread_fields,
 )
 from service.reading.spelling import renamed, spelt_alike
 from service.store.pool import Pool
@@ -91,9 +93,16 @@ class Draft:
 
 
 def draft_version(
-    context: Context, task: str, request: AddExamplesRequest, source: Source
+    context: Context,
+    task: str,
+    request: AddExamplesRequest,
+    source: Source,
+    erased: Collection[int] = (),
 ) -> Draft:
-    """Read what `source` names of the record, and apply the request to it. It blocks."""
+    """Read what `source` names of the record, and apply the request to it. It blocks.
+
+    The rows with the numbers `erased` are treated as if they had been.
+    """
     if source != "request":
         state = context.tasks.state(task)
     # One number for each of its rows, and for each of its two sets.
@@ -107,13 +116,15 @@ def draft_version(
         request = _with_pool_settings(draft, draft.pool, request)
     draft.settings, declared = (
         next_settings(draft.settings, request),
-        declared_labels(draft.settings),
+        [*declared_labels(draft.settings), *other_labels(draft.settings)],
     )
     if draft.pool and source == "pool":
         check_pool_fields(draft.pool, draft.settings)
 
     stored = context.record.read(state, set(draft.scope.row_sets), with_text=True)
     stored = without_unreadable_audit_rows(stored, field_names(draft.settings))
+    for number in stored.rows.keys() & erased:
+        stored.rows[number] = replace(stored.rows[number], id="", fields={}, cells=None)
     draft.stored = with_fields(stored, field_names(draft.settings), state)
     if draft.scope.drifted_at or context.looks.tests(task, limit=1):
         draft.first_arrivals = context.record.first_arrivals(state)
@@ -210,11 +221,13 @@ def sent_rows(
 ) -> tuple[list[Row], list[Row], list[Notice]]:
     """A request's examples and demonstrations as rows, in their task's spelling of each label."""
     names = field_names(settings)
-    rows = labelled_rows(examples, names, "examples", settings.feature_fields)
+    rows = labelled_rows(examples, names, "examples")
     check_ids(rows)
-    rows += labelled_rows(demonstrations, names, "demonstrations", settings.feature_fields)
-    rows, warnings = spelt_alike(rows, set(declared_labels(settings) or in_use))
-    warnings += dropped_columns([*examples, *demonstrations], names + settings.feature_fields)
+    rows += labelled_rows(demonstrations, names, "demonstrations")
+    rows, warnings = spelt_alike(
+        rows, {*(declared_labels(settings) or in_use), *other_labels(settings)}
+    )
+    warnings += unread_fields([*examples, *demonstrations], names + settings.feature_fields)
     return rows[: len(examples)], rows[len(examples) :], warnings
 
 
@@ -290,12 +303,16 @@ def _settle_labels(
     in_use = _labels_in_use((), draft.examples)
     if draft.source == "pool" and "labels" not in request.model_fields_set:
         draft.settings = with_new_labels(draft.settings, in_use)
-    draft.verbalizers = resolve_labels(draft.settings.labels, in_use)
+    other = other_labels(draft.settings)
+    draft.settings = with_new_labels(draft.settings, other)
+    draft.verbalizers = resolve_labels(draft.settings.labels, [*in_use, *other])
     if draft.settings.multi_label is not None:
         draft.multi_label = draft.settings.multi_label
     elif draft.parent and draft.parent.multi_label:
         draft.multi_label = True
     else:
+        check_no_label_is_meant(sent, "examples")
+        check_no_label_is_meant(shown, "demonstrations")
         draft.multi_label = any(len(row.labels) != 1 for row in draft.examples)
 
     check_labels(sent, list(draft.verbalizers), "examples", draft.multi_label)

@@ -17,7 +17,6 @@ from service.fitting.prompting import Prompter, settle_excerpts
 from service.fitting.rows import FitRows, fit_rows
 from service.prompts.label_tokens import tokenize_labels
 from service.reading.features import FieldCoding, choose_coding
-from service.reading.language import language_warnings
 from service.reading.plan import ReadingPlan
 from service.reading.reader import ReportProgress
 from service.reading.stored import StoredReadings
@@ -107,7 +106,6 @@ async def read_inputs(
     if not rows.rows and method.needs == "rows":
         probing = await probing_rows(reader, plan, draft)
     data = await gather_readings(reader, stored, method, draft, rows, probing, progress)
-    draft.warnings += await language_warnings(reader, stored.plan, draft.examples)
     values = [row.columns for row in rows.rows]
     coding = choose_coding(draft.settings.feature_fields, values, draft.labels, draft.scope.naming)
     votes = coding.votes(len(draft.labels))

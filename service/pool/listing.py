@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from linc.schemas.pool import PoolPage, PoolRow, RowStatus
@@ -21,9 +22,16 @@ async def get_pool(context: Context, task: str) -> Pool:
 
 
 async def list_rows(
-    context: Context, task: str, search: str, status: RowStatus | None, cursor: int, limit: int
+    context: Context,
+    task: str,
+    search: str,
+    status: RowStatus | None,
+    cursor: int,
+    limit: int,
+    *,
+    only_fields: bool,
 ) -> PoolPage:
-    """The rows that have every word of `search`, in any column."""
+    """The rows that have every word of `search`, in any column that the caller may see."""
     view = await asyncio.to_thread(read_view, context, task)
     words, answered = searchable(search).split(), status in {"labelled", "skipped"}
 
@@ -32,7 +40,10 @@ async def list_rows(
         while True:
             with context.pools.reading(view.pool) as pool:
                 page = pool.page(after, limit + 1, words, answered=answered)
-            yield from (x for x in page if status in {None, _status(view.answers.get(x.number))})
+            rows = [x for x in page if status in {None, _status(view.answers.get(x.number))}]
+            if only_fields:
+                rows = [replace(row, cells=None) for row in rows if _fields_have(row, words)]
+            yield from rows
             if len(page) <= limit:
                 return
             after = page[-1].number
@@ -40,7 +51,18 @@ async def list_rows(
     rows = await asyncio.to_thread(lambda: list(islice(matching(), limit + 1)))
     following = str(rows[limit - 1].number) if len(rows) > limit else None
     items = [_described(view, row) for row in rows[:limit]]
-    return PoolPage(items=items, next=following, total=view.pool.size)
+    unusable = await asyncio.to_thread(_count_textless, context, view.pool)
+    return PoolPage(items=items, next=following, total=view.pool.size, unusable=unusable)
+
+
+def _count_textless(context: Context, pool: Pool) -> int:
+    with context.pools.reading(pool) as rows:
+        return rows.count_textless()
+
+
+def _fields_have(row: Row, words: list[str]) -> bool:
+    text = searchable("\n".join([row.id, *row.fields.values()]))
+    return all(word in text for word in words)
 
 
 def _status(answer: Label | None) -> RowStatus:

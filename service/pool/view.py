@@ -12,7 +12,7 @@ from service.data.record import Label, Row, Scope, Snapshot
 from service.data.sample import SampledRow, pool_sample
 from service.data.teaching import answers
 from service.evidence.notices import unlabelled_row_warnings
-from service.fitting.settings import declared_labels, waiting_settings
+from service.fitting.settings import declared_labels, other_labels, waiting_settings
 from service.store.pool import Pool
 from service.store.tasks import TaskState
 
@@ -31,7 +31,7 @@ class LabelScheme:
         categories = (category for label in given for category in label.categories)
         brought = map(self.scope.naming.name_of, dict.fromkeys(categories))
         known = [*declared_labels(self.settings), *(self.version_labels or ())]
-        return list(dict.fromkeys([*known, *brought]))
+        return list(dict.fromkeys([*known, *other_labels(self.settings), *brought]))
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,10 @@ class PoolView:
     def label_of(self, row: Row) -> Label | None:
         """A person's label for the row, or else for a repeat of its text; or else a model's."""
         own = self.answers.get(row.number)
-        return own if own and own.is_persons_label else self._by_text.get(row.fingerprint)
+        of_text = self._by_text.get(row.fingerprint)
+        if own and of_text and own.action == "label" and own.by_model == of_text.by_model:
+            return own
+        return of_text
 
     @cached_property
     def _by_text(self) -> dict[int, Label]:

@@ -17,6 +17,8 @@ from service.reading.features import feature_values
 ROWS_IN_A_MESSAGE = 20
 FAULTY_ROWS_NAMED = 1000
 MADE_UP_ID_DIGITS = 12
+# The list of examples adds these, so they come back with a row that is sent again.
+LISTED_BESIDE_FIELDS = {"demonstration", "representative"}
 
 
 def fields_of(value: Any, names: Sequence[str], where: str) -> Fields:
@@ -54,9 +56,7 @@ def fields_of(value: Any, names: Sequence[str], where: str) -> Fields:
     return fields
 
 
-def labelled_rows(
-    examples: Sequence[Example], names: Sequence[str], where: str, features: Sequence[str] = ()
-) -> list[Row]:
+def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str) -> list[Row]:
     """A request's examples as rows. One without an id gets one from its text."""
     rows, faults = [], []
     repeats: Counter[str] = Counter()
@@ -72,11 +72,12 @@ def labelled_rows(
         made_up = text_hash[:MADE_UP_ID_DIGITS]
         if repeats[text_hash] > 1:
             made_up += f"-{repeats[text_hash]}"
+        unread = _unread_of(example, names)
         row = Row(
             id=example.id or made_up,
             fields=fields,
             normalised_hash=text_hash,
-            cells=cells_of(example.model_extra, fields, features),
+            cells=fields | unread if unread else None,
             labels=as_labels(example.label),
             by_model=example.labelled_by == "model",
             place=None if example.id else place,
@@ -151,6 +152,20 @@ def check_labels(rows: Sequence[Row], labels: Sequence[str], where: str, multi_l
     refuse_all(faults)
 
 
+def check_no_label_is_meant(rows: Sequence[Row], where: str) -> None:
+    """For a task that has not said `multi_label`. Tools write `[]` for a row that nobody saw."""
+    faults = []
+    for index, row in enumerate(rows):
+        if not row.labels:
+            place = f"{where}[{index}]"
+            detail = (
+                f"{place} has no label. If it is not labelled yet, leave it out. If no label "
+                "applies to it, set `multi_label`."
+            )
+            faults.append((place, InvalidInput("one_label_needed", detail)))
+    refuse_all(faults)
+
+
 def as_labels(given: str | Sequence[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(sorted(set(given)))
 
@@ -184,7 +199,16 @@ def contradictions(rows: Sequence[Row]) -> list[Notice]:
     return [Notice(code="contradictory_labels", detail=detail)] if clashes else []
 
 
-def dropped_columns(examples: Sequence[Example], names: Sequence[str]) -> list[Notice]:
-    unused = sorted({key for example in examples for key in example.model_extra or ()} - {*names})
-    detail = f"The template does not name {listed(unused)}, so that was neither used nor stored."
-    return [Notice(code="dropped_columns", detail=detail)] if unused else []
+def _unread_of(example: Example, names: Sequence[str]) -> dict[str, Any]:
+    """The example's fields that the template does not name."""
+    others = (example.model_extra or {}).items()
+    return {key: x for key, x in others if key not in names and key not in LISTED_BESIDE_FIELDS}
+
+
+def unread_fields(examples: Sequence[Example], names: Sequence[str]) -> list[Notice]:
+    unread = sorted({key for example in examples for key in _unread_of(example, names)})
+    detail = (
+        f"The model does not read {listed(unread)}, because the task's template does not name "
+        "that. To have it read, send a `template` that does."
+    )
+    return [Notice(code="dropped_columns", detail=detail)] if unread else []

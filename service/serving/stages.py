@@ -11,6 +11,7 @@ import numpy as np
 from calibrators.arrays import Flags, Integers
 from calibrators.classifier import Guesses
 from calibrators.ngrams import plain_text
+from calibrators.novelty import answers_of
 from calibrators.students.features import Features, sparse_ngrams
 from calibrators.students.student import StudentAnswers
 from linc.schemas.prediction import AnswerWith
@@ -20,7 +21,6 @@ from service.errors import BackendError
 from service.reading.features import Values
 from service.reading.reader import ROWS_WORTH_A_THREAD, Reader, ReadResult, ReportProgress
 from service.versions.cache import CachedVersion
-from service.versions.nearby import familiar_rows
 
 Result = TypeVar("Result")
 
@@ -52,7 +52,6 @@ class Stages:
     cached: CachedVersion
     reader: Reader
     answer_with: AnswerWith = "auto"
-    judges_familiarity: bool = True
     progress: ReportProgress | None = None
 
     async def check_backend(self) -> None:
@@ -88,17 +87,14 @@ class Stages:
     ) -> None:
         rest = found.by_model
         read = found.read = await self.read([rows[index] for index in rest])
-        novelty = (
-            await self.context.nearby.novelty(self.cached) if self.judges_familiarity else None
-        )
+        novelty = await self.context.nearby.novelty(self.cached)
 
         def classify() -> None:
-            version = self.cached.version
-            readings = version.coding.added_to(
-                read.rows, features
-            )  # with them, there is no student
-            found.guesses.put(rest, version.classifier.classify(readings))
-            found.familiar[rest] = familiar_rows(novelty, read.rows)
+            version = self.cached.version  # with feature fields, it has no student
+            readings = version.coding.added_to(read.rows, features)
+            guesses, familiar = answers_of(version.classifier, novelty, readings)
+            found.guesses.put(rest, guesses)
+            found.familiar[rest] = familiar
             found.truncated[rest] = read.truncated
 
         await run_in_thread_if_large(classify, len(rest))

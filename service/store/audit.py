@@ -75,7 +75,7 @@ class AuditWriter(PoolWriter):
     """An audit's rows are drawn, held and answered as a pool's are."""
 
     def __init__(self, connection: Connection, task: TaskState, audit: AuditSettings) -> None:
-        super().__init__(connection, Pool(task, audit.row_set, [], [], {}, None, 0, 0, 0, {}))
+        super().__init__(connection, Pool(task, audit.row_set, [], [], {}, {}, None, 0, 0, 0, {}))
 
     def note_answers(self, count: int) -> None:
         """Any answer may withdraw the promise, so every replica must see it."""

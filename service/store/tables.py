@@ -11,6 +11,7 @@ from sqlalchemy import (
     DateTime,
     Dialect,
     Double,
+    Float,
     ForeignKey,
     Index,
     Integer,
@@ -52,6 +53,7 @@ tasks = Table(
     Column("deletions", Integer, nullable=False, server_default="0"),
     Column("last_number", Integer, nullable=False, server_default="0"),  # of the record's entries
     Column("secret", String(32), nullable=False, server_default=""),  # the key of fingerprints
+    Column("target_precision", Float, nullable=False, server_default="0.95"),  # a person's choice
 )
 
 
@@ -79,6 +81,7 @@ rows = _of_task(
     Column("cells", Json),
     Column("words", Text),  # for searching a pool: databases fold case differently
     Column("fingerprint", BigInteger),
+    Column("cell_types", Json),
     Index("rows_by_id", "task", "row_set", "id", unique=True),
     Index("rows_by_rank", "task", "row_set", "rank"),
 )
@@ -150,6 +153,14 @@ student_rows = _of_task(
     Column("numbers", LargeBinary, nullable=False),  # empty for a further id of a text
 )
 
+# What the teacher read of a student's unlabelled rows, so that a later version can teach again.
+student_readings = _of_task(
+    "student_readings",
+    Column("plan", String(32), primary_key=True),
+    Column("normalised_hash", String(32), primary_key=True),
+    Column("numbers", LargeBinary, nullable=False),
+)
+
 # Each time that a promise could be tested: a fit on a new sample, or a test on fresh rows. They
 # outlast their version, so that deleting it hides nothing.
 looks = _of_task(
@@ -174,6 +185,7 @@ pools = _of_task(
     Column("row_set", Integer, nullable=False),
     Column("fields", Json, nullable=False),  # the names of those that its rows have
     Column("columns", Json, nullable=False),  # the user's own, in order
+    Column("titles", Json, nullable=False, server_default="{}"),  # by column. They may repeat
     # These wait for the next fit. They were last changed at `settings_number`.
     Column("settings", Json, nullable=False),
     Column("demonstrations", Integer),  # a row set

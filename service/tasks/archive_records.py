@@ -1,5 +1,6 @@
 """The records of an exported task, and the checks that a file's records fit together."""
 
+import zlib
 from array import array
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -11,13 +12,15 @@ from linc.schemas.calibration import TaskSettings
 from linc.schemas.common import NO_CONTROL_CHARACTERS, Share
 from linc.schemas.tasks import VersionSummary
 from service.data.naming import Naming
-from service.data.record import LAST_RANK, Action, Scope, SetKind
+from service.data.record import LAST_RANK, NO_RANK, Action, Scope, SetKind
 from service.evidence.outcomes import Outcomes
+from service.files.stored_cells import CellTypes, restored_cell
 from service.store.versions import RowUse
 from service.versions.document import Version
 from service.versions.students import unpack
 
 MOST_STUDENT_ROWS = 5_000
+MOST_READING_BYTES = 100_000
 
 Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Count = Annotated[int, Field(ge=0, le=2 * 10**9)]
@@ -41,6 +44,7 @@ class _Task(_Record):
     last_version: Annotated[int, Field(ge=0, le=10**9)]
     last_number: Count
     secret: Hash
+    target_precision: Share
 
 
 class _RowSet(_Record):
@@ -52,6 +56,7 @@ class _Pool(_Record):
     row_set: Number
     fields: list[str]
     columns: list[str]
+    titles: dict[str, str] = {}
     settings: dict[str, Any]
     demonstrations: Number | None
     settings_number: Count
@@ -93,6 +98,7 @@ class _Row(_Record):
     cells: dict[str, Any] | None
     words: Annotated[str, Field(pattern=r"^[^\x00]*$")] | None
     fingerprint: Large | None
+    cell_types: CellTypes | None = None
 
 
 class _Label(_Record):
@@ -158,6 +164,15 @@ class _StudentRow(_Record):
         return self.version, self.number
 
 
+class _StudentReading(_Record):
+    plan: Hash
+    normalised_hash: Hash
+    numbers: bytes
+
+    def key(self) -> tuple[Any, ...]:
+        return self.plan, self.normalised_hash
+
+
 class _Look(_Record):
     number: Number
     version: VersionNumber
@@ -185,6 +200,7 @@ RECORDS: dict[str, type[_Record]] = {
     "readings": _Reading,
     "versions": _Version,
     "student_rows": _StudentRow,
+    "student_readings": _StudentReading,
     "looks": _Look,
     "activations": _Activation,
 }
@@ -212,6 +228,7 @@ class _Checker:
         self.pool_size = self.last_number = 0
         self.rows_wanted: set[int] = set()
         self.reading_bytes: dict[str, int] = {}
+        self.student_reading_bytes: dict[str, int] = {}
         self.versions: dict[int, Version | None] = {}
         self.student_rows: dict[int, int] = {}
 
@@ -223,8 +240,13 @@ class _Checker:
         if not row.id:
             _require(row.id is None and row.fingerprint is not None and not row.fields)
             return
-        _require(bool(row.fields and row.normalised_hash))
         self.row_ids.append(hash((row.row_set, row.id)))
+        if row.cells and row.cell_types:
+            for column in row.cell_types:
+                restored_cell(row.cells, row.cell_types, column)
+        if row.rank == NO_RANK and not row.fields:
+            return
+        _require(bool(row.fields and row.normalised_hash))
         if self.pool and row.row_set == self.pool.row_set:
             _require(set(row.fields or ()) == set(self.pool.fields))
             self.pool_size += 1
@@ -253,6 +275,10 @@ class _Checker:
             case _Reading():
                 width = self.reading_bytes.setdefault(record.plan, len(record.numbers))
                 _require(width == len(record.numbers))
+            case _StudentReading():
+                width = len(zlib.decompressobj().decompress(record.numbers, MOST_READING_BYTES))
+                _require(width < MOST_READING_BYTES)
+                _require(self.student_reading_bytes.setdefault(record.plan, width) == width)
             case _Version():
                 self.versions[record.number] = self._version(record)
             case _StudentRow() if record.numbers:
@@ -296,6 +322,8 @@ class _Checker:
         _require(bool(np.isfinite(version.A).all() and np.isfinite(version.b).all()))
         for number in version.coding.numbers:
             _require(len(number.values) == len(number.ranks))
+        if version.novelty and version.novelty.other:
+            _require(0 <= version.novelty.other.column < len(labels))
         plan, embedded = version.plan, version.fingerprint.embedding.shape[1]
         width = 4 * (plan.trie.paths.shape[1] + len(plan.probes) + embedded)
         _require(self.reading_bytes.get(record.plan, width) == width)

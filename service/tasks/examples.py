@@ -1,16 +1,16 @@
-"""Listing and erasing a task's labelled rows."""
+"""Listing a task's labelled rows."""
 
 import asyncio
+from typing import Any
 
 from linc.schemas.common import Page
 from linc.schemas.tasks import StoredExample
 from service.context import Context
-from service.data.record import Scope
+from service.data.record import Row, Scope, Snapshot
 from service.data.teaching import teaching
 from service.evidence.outcomes import Outcomes
 from service.reading.features import feature_values
 from service.reading.rows import as_sent
-from service.store import erasure
 from service.store.tasks import TaskState
 from service.store.versions import RowUse
 from service.versions.cache import active_version
@@ -48,8 +48,9 @@ def _page(
             demonstration=row.number in use.shown,
             representative=row.origin in sampled_origins
             or (row.id, row.fingerprint) in sampled_texts,
-            **{name: texts[row.number].fields[name] for name in summary["fields"]},
-            **feature_values(texts[row.number].columns, summary.get("feature_fields", ())),
+            **_columns(
+                texts[row.number], snapshot, summary["fields"], summary.get("feature_fields", [])
+            ),
         )
         for row in later[:limit]
         if row.number in texts
@@ -57,15 +58,9 @@ def _page(
     return Page(items=items, next=str(later[limit - 1].origin) if len(later) > limit else None)
 
 
-async def erase_example(
-    context: Context, task: str, name: str, version: int | None, *, force: bool
-) -> None:
-    await context.cache.state(task)
-    await context.audit_buffer.flush()
-    await asyncio.to_thread(erasure.erase_example, context.engine, task, name, version, force)
-    context.cache.forget(task)
-
-
-async def erase_pool_row(context: Context, task: str, name: str, *, force: bool) -> None:
-    await asyncio.to_thread(erasure.erase_pool_row, context.engine, task, name, force)
-    context.cache.forget(task)
+def _columns(row: Row, snapshot: Snapshot, names: list[str], features: list[str]) -> dict[str, Any]:
+    """All the fields that the example came with. A pool lists its rows' other columns itself."""
+    columns = row.columns | row.fields
+    if snapshot.row_sets.get(row.row_set) == "pool":
+        return {name: columns.get(name) for name in names} | feature_values(columns, features)
+    return columns

@@ -5,7 +5,7 @@ from linc.schemas.findings import DisputedRow, Findings, PrecisionPromise
 from service.context import Context
 from service.evidence.curves import precision_curve, reliability
 from service.evidence.figures import confusions
-from service.evidence.rules import Goals, rules_for
+from service.evidence.rules import Goals
 from service.reading.rows import as_sent
 from service.tasks.agreement import agreement_of, agreement_warnings
 from service.versions.cache import CachedVersion
@@ -18,9 +18,13 @@ def findings_of(context: Context, cached: CachedVersion) -> Findings:
     """The report as numbers. It blocks."""
     outcomes = cached.assessment.evidence().picture
     agreement = agreement_of(context, cached.task)
+    own = _promise(cached, cached.state.target_precision, agreement)
+    targets = {*PRECISION_TARGETS, own.target_precision}
+    if own.best_target:
+        targets.add(own.best_target)
     findings = Findings(
         metrics=None,
-        promises=[_promise(cached, target, agreement) for target in PRECISION_TARGETS],
+        promises=[_promise(cached, target, agreement) for target in sorted(targets)],
         curve=[],
         reliability=[],
         confusions=[],
@@ -36,7 +40,7 @@ def findings_of(context: Context, cached: CachedVersion) -> Findings:
 
 
 def _promise(cached: CachedVersion, target: float, agreement: Agreement) -> PrecisionPromise:
-    rules = rules_for(cached.version.details, cached.assessment.evidence(), Goals(target))
+    rules = cached.assessment.rules(Goals(target))
     assert rules.guarantee
     warnings = rules.warnings + agreement_warnings(agreement, target)
     return PrecisionPromise(target_precision=target, warnings=warnings, **dict(rules.guarantee))

@@ -17,7 +17,7 @@ def with_fields(record: Record, names: Sequence[str], task: TaskState) -> Record
     rows, wanted = dict(record.rows), set(names)
     for number, row in record.rows.items():
         if not row.erased and row.fields.keys() != wanted:
-            fields = fields_of(row.fields, names, f"The stored example {row.id!r}")
+            fields = fields_of(row.columns | row.fields, names, f"The stored example {row.id!r}")
             text_hash = normalised_hash(fields)
             text = fingerprint(task.secret, text_hash)
             rows[number] = replace(row, fields=fields, normalised_hash=text_hash, fingerprint=text)
@@ -30,7 +30,7 @@ def without_unreadable_audit_rows(record: Record, names: Sequence[str]) -> Recor
         number
         for number, row in record.rows.items()
         if record.row_sets.get(row.row_set) == "audit"
-        and not (row.erased or row.fields.keys() >= set(names))
+        and not (row.erased or (row.columns | row.fields).keys() >= set(names))
     }
     if not gone:
         return record

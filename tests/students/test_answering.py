@@ -102,7 +102,23 @@ def test_where_a_student_cannot_help_it_says_so_and_nothing_is_lost(api, world):
     assert not predict(api, "mute", [], target_precision=0.8)["warnings"]
     alone = predict(api, "mute", fresh, target_precision=0.8, answer_with="student")
     assert not any(row["accepted"] for row in alone["predictions"])
-    assert '"model", which accepts' in warning(alone, "promise_needs_model")
+
+
+def test_the_model_is_asked_where_the_student_would_cost_the_promise(api, world):
+    def half_telling(count):
+        rows = world.draw(CLEAR, count // 2) + World.draw(world, CLEAR, count // 2)
+        return [row | {"text": f"{row['text']} and so on"} for row in rows]
+
+    calibrate(api, "costly", half_telling(200))
+    distill(api, "costly", half_telling(200), agreement=0.4)
+    fresh = half_telling(40)
+    assert share_by_student(predict(api, "costly", fresh)["predictions"]) > 0.5
+    auto, model = (
+        predict(api, "costly", fresh, target_precision=0.95, answer_with=way)
+        for way in ("auto", "model")
+    )
+    assert (auto["predictions"], auto["guarantee"]) == (model["predictions"], model["guarantee"])
+    assert "The model answers every row" in warning(auto, "promise_needs_model")
 
 
 def test_neighbours_change_no_answer(api, world, task):
@@ -166,7 +182,7 @@ def test_several_labels_a_row(api, world):
         both = ["label1", "label2"]
         return [row | {"label": lists.get(row["label"], both)} for row in world.draw(CLEAR, count)]
 
-    calibrate(api, "several", drawn(120))
+    calibrate(api, "several", drawn(120), multi_label=True)
     made, fresh = distill(api, "several", drawn(400)), drawn(1000)
     found = predict(api, "several", fresh)["predictions"]
     right = [sorted(a["labels"]) == b["label"] for a, b in zip(found, fresh, strict=True)]

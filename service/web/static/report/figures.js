@@ -4,7 +4,7 @@ import { between, count, number, percent, word } from "../ui/format.js";
 import { figure } from "../ui/parts.js";
 
 // Beyond this, one number would mislead: six right out of six is not 100%.
-const WIDEST_INTERVAL = 0.25;
+const WIDEST_INTERVAL = 0.25, FEWEST_ROWS = 30;
 
 export function figures(metrics, options = {}) {
   const { multiLabel = false, student = null, hasPool = false, fields = [] } = options;
@@ -14,7 +14,9 @@ export function figures(metrics, options = {}) {
   const isFresh = metrics.estimated_by === "held_out";
   return h(
     "dl.figures",
-    interval[1] - interval[0] > WIDEST_INTERVAL
+    metrics.examples < FEWEST_ROWS
+      ? figure("Not known", "Accuracy", `It takes ${FEWEST_ROWS} rows to say.`)
+      : interval[1] - interval[0] > WIDEST_INTERVAL
       ? figure(between(interval), "Accuracy", `${right}. More examples would narrow it down.`)
       : figure(
         percent(accuracy),

@@ -15,9 +15,9 @@ import { badge } from "../ui/parts.js";
 // Every other kind makes a version, and leads to its report.
 const RESULTS = { batch: batchResult, shares: sharesResult, evaluate: evaluationResult };
 
-function outcome(job, signal) {
+function outcome(job, signal, access) {
   if (job.status === "succeeded") {
-    if (RESULTS[job.kind]) return RESULTS[job.kind](job, signal);
+    if (RESULTS[job.kind]) return RESULTS[job.kind](job, signal, access);
     return location.replace(taskAddress(job.task, "report", { version: job.version }));
   }
   const isPartial = job.kind === "batch" && job.done > 0;
@@ -26,18 +26,18 @@ function outcome(job, signal) {
     : "Nothing was changed.";
   return [
     job.error ? [errorNotice(job.error), h("p", left)] : notice("unsure", `Cancelled. ${left}`),
-    isPartial && batchResult(job, signal),
+    isPartial && batchResult(job, signal, access),
     job.kind === "calibrate" && h("div.actions", linkButton("Start again", "#/new", "primary")),
   ];
 }
 
-export async function jobScreen({ parts: [id], signal }) {
+export async function jobScreen({ parts: [id], signal, access }) {
   const job = await get(path`jobs/${id}`, { signal });
   const heading = h("h1", kindOf(job));
   const progress = h("div.card"), place = h("div.stack", progress);
   follow(job, progress, signal).then((ended) => {
     heading.textContent = kindOf(ended);
-    fill(place, outcome(ended, signal));
+    fill(place, outcome(ended, signal, access));
     announce(`${kindOf(ended)}: ${stateOf(ended)[1]}.`);
   }).catch((error) => signal.aborted || fill(place, errorNotice(error)));
   // A task's first version is what makes the task.

@@ -15,8 +15,9 @@ import { noVersionYet } from "./task.js";
 const PRECISIONS = [0.8, 0.9, 0.95, 0.99], JOBS_SHOWN = 6;
 
 /** A key that may not read the findings learns the promises from predictions of no rows. */
-function promisesByAsking(task, signal) {
-  return Promise.all(PRECISIONS.map(async (precision) => {
+function promisesByAsking({ task, target_precision: target }, signal) {
+  const precisions = [...new Set([...PRECISIONS, target])].toSorted((a, b) => a - b);
+  return Promise.all(precisions.map(async (precision) => {
     const body = { task, inputs: [], target_precision: precision };
     const { guarantee, warnings } = await post("predict", body, { signal });
     return { ...guarantee, warnings, target_precision: precision };
@@ -31,12 +32,12 @@ export async function useScreen(visit) {
   const [promises, version, labels, jobs] = await Promise.all([
     manages
       ? get(`${route}/findings`, { signal }).then((found) => found.promises)
-      : promisesByAsking(task.task, signal),
+      : promisesByAsking(task, signal),
     manages && get(route, { signal }),
     everyItem(`${route}/labels`, { signal }),
     get("jobs", { query: { limit: 1000 }, signal }),
   ]);
-  const slider = promiseSlider(task.task, active.version, promises, () => {
+  const slider = promiseSlider(visit, promises, () => {
     trial.clear();
     code.draw();
   });
