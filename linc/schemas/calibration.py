@@ -21,6 +21,7 @@ from linc.schemas.common import (
 )
 
 MAX_PROBING_ROWS = 2_000
+MAX_FEATURE_FIELDS = 8
 FEWEST_TEXT_TOKENS = 4
 # A student learns from a random sample of this size, however many rows there are.
 STUDENT_ROWS = 2_000
@@ -62,6 +63,11 @@ class TaskSettings(Request):
     )
     other_label: Name | None = Field(
         None, description='The label that means "none of these". It needs no example.'
+    )
+    feature_fields: list[Name] = Field(
+        [],
+        max_length=MAX_FEATURE_FIELDS,
+        description="Fields for the calibrator and not the prompt, such as another model's label.",
     )
 
 
@@ -180,6 +186,17 @@ class Config(BaseModel):
     max_text_tokens: int | None
     multi_label: bool
     other_label: str | None = None
+    feature_fields: list[str] = []
+
+
+class FieldAccuracy(BaseModel):
+    """A feature field that holds labels, on the scored rows that have it."""
+
+    field: str
+    rows: int
+    accuracy: float
+    interval: tuple[float, float] = Field(description="95%, for `accuracy`.")
+    version_accuracy: float = Field(description="On the same rows.")
 
 
 class StudentSummary(BaseModel):
@@ -211,6 +228,7 @@ class VersionDetails(BaseModel):
     usage: Usage
     comparison: Difference | None = Field(None, description="With the version that was active.")
     student: StudentSummary | None = None
+    field_accuracies: list[FieldAccuracy] = []
 
 
 class VersionPlace(BaseModel):

@@ -34,6 +34,9 @@ class PoolRequest(TaskSettings):
     inputs: list[Input] = Field(default_factory=list)
     read_labels: bool = Field(False, description="Take each input's `label` as its answer.")
     demonstrations: list[Example] | None = Field(None, max_length=MAX_SHOTS)
+    second_opinions: float | None = Field(
+        None, ge=0, le=1, description="The share of random rows that a second person labels too."
+    )
 
 
 class PoolAdded(BaseModel):
@@ -107,7 +110,7 @@ class AnswersRequest(Request):
 
 class Answered(BaseModel):
     stored: int = Field(description="Answers that were new or different.")
-    labelled: int = Field(description="In the whole pool.")
+    labelled: int = Field(description="In the whole pool; or without one, in the audit.")
     warnings: list[Notice] = []
 
 

@@ -20,6 +20,7 @@ class VersionSummary(BaseModel):
     method: str
     model: str
     fields: list[str]
+    feature_fields: list[str] = []
     label_count: int
     examples: int
     accuracy: float | None
@@ -38,6 +39,8 @@ class Task(BaseModel):
     previous_version: int | None = Field(None, description="The one that a rollback returns to.")
     versions: list[VersionSummary]
     pool_rows: int | None = Field(None, description="Null for a task without a pool.")
+    second_opinions: float | None = Field(None, description="The pool's setting.")
+    audit_share: float | None = Field(None, description="Null for a task without an audit.")
     target_precision: float = Field(
         USUAL_TARGET, description="What the workbench asks for. Only a person changes it."
     )
@@ -52,7 +55,9 @@ class ActivateRequest(Request):
 
 
 class Feature(BaseModel):
-    kind: Literal["label_probability", "label_log_probability", "probe", "embedding", "ngram"]
+    kind: Literal[
+        "label_probability", "label_log_probability", "probe", "embedding", "ngram", "field"
+    ]
     name: str
 
 

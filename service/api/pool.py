@@ -66,10 +66,14 @@ class UploadOptions(LabelReading):
     model: str | None = None
     seed: int | None = None
     other_label: str | None = None
+    feature_fields: list[str] | None = Field(None, description="Repeat it for each.")
+    second_opinions: float | None = None
     max_text_tokens: str | None = Field(None, description="A number, `auto` or `null`.")
 
     def settings(self) -> dict[str, Any]:
-        given = self.model_dump(exclude_none=True, include=set(TaskSettings.model_fields))
+        given = self.model_dump(
+            exclude_none=True, include={*TaskSettings.model_fields, "second_opinions"}
+        )
         if self.labels:
             given["labels"] = self.declared_labels()
         if self.max_text_tokens == "null":

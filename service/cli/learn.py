@@ -20,6 +20,7 @@ from service.cli.options import (
     Activate,
     ConfidenceLevel,
     Encoding,
+    FeatureFields,
     LabelColumns,
     LabelSeparator,
     NoHeader,
@@ -111,6 +112,7 @@ def calibrate(
         str | None, typer.Option(help=r"Names columns, as in 'Q: {question}\nTopic: {label}'.")
     ] = None,
     instruction: str | None = None,
+    feature_fields: FeatureFields = None,
     shots: int | None = None,
     method: MethodName | None = None,
     ordering: Ordering | None = None,
@@ -127,6 +129,7 @@ def calibrate(
         other_label=other_label,
         template=template,
         instruction=instruction,
+        feature_fields=feature_fields,
         shots=shots,
         method=method,
         ordering=ordering,
@@ -140,7 +143,9 @@ def calibrate(
         declared_in_order=True,
         multi_label=multi_label,
     )
-    examples = read_examples(source, fields, reading, skip_bad_rows=skip_bad_rows)
+    examples = read_examples(
+        source, fields, reading, features=feature_fields or (), skip_bad_rows=skip_bad_rows
+    )
     if examples.has_row_without_labels:  # the file has a 0 for each of the row's labels
         options["multi_label"] = True
     with Client() as client:
@@ -170,7 +175,13 @@ def evaluate(
         chosen = chosen_version(client.task(task), version)
         reading = LabelOptions(label_columns or (), label_separator)
         reading = _for_version(client, task, chosen, reading)
-        examples = read_examples(source, chosen.fields, reading, skip_bad_rows=skip_bad_rows)
+        examples = read_examples(
+            source,
+            chosen.fields,
+            reading,
+            features=chosen.feature_fields,
+            skip_bad_rows=skip_bad_rows,
+        )
         options = given(
             version=chosen.version,
             target_precision=target_precision,
@@ -215,6 +226,7 @@ def add(
                 source,
                 active.fields,
                 reading,
+                features=active.feature_fields,
                 skip_bad_rows=skip_bad_rows,
                 as_sample=representative,
             )

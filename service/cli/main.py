@@ -7,6 +7,8 @@ import typer
 
 from linc.client import LincError
 from service.cli import (
+    agreement,
+    audit,
     distill,
     doctor,
     examples,
@@ -34,8 +36,10 @@ for command in (
     predict.predict,
     pool.pool,
     label.label,
+    agreement.agreement,
     pool.fit,
     pool.shares,
+    audit.audit,
     distill.distill,
     learn.evaluate,
     learn.add,

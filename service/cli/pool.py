@@ -20,6 +20,7 @@ from service.cli.options import (
     Activate,
     ConfidenceLevel,
     Encoding,
+    FeatureFields,
     LabelColumns,
     LabelSeparator,
     NoHeader,
@@ -51,6 +52,10 @@ def pool(
         str | None, typer.Option(help=r"Names columns, as in 'Q: {question}\nTopic: {label}'.")
     ] = None,
     instruction: str | None = None,
+    feature_fields: FeatureFields = None,
+    second_opinions: Annotated[
+        float | None, typer.Option(help="The share of random rows for a second person, as 0.2.")
+    ] = None,
     text_column: TextColumn = None,
     label_columns: LabelColumns = None,
     label_separator: LabelSeparator = None,
@@ -80,6 +85,8 @@ def pool(
         other_label=other_label,
         template=template and template.replace("\\n", "\n"),
         instruction=instruction,
+        feature_fields=feature_fields,
+        second_opinions=second_opinions,
     )
     if sum([bool(file or settings), search is not None, bool(output), delete]) > 1:
         raise InvalidInput(
@@ -204,7 +211,7 @@ def _run(client: Client, kind: type[Result], path: str, body: dict[str, Any]) ->
 
 
 def fit(task: str, activate: Activate = None, as_json: AsJson = False) -> None:
-    """Make a classifier from the rows that have been labelled in a task's pool."""
+    """Make a classifier from the rows that have been labelled in a task's pool and audit."""
     with Client() as client:
         made = _run(client, Calibration, task_path(task, "/fit"), {"activate": activate})
     (print_json if as_json else print_version)(made)

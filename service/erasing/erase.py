@@ -25,6 +25,7 @@ async def erase_pool_row(context: Context, task: str, name: str, *, force: bool)
 
 async def _erase(context: Context, find: Callable[[], Erasure], force: bool) -> None:
     """With `force` it goes on even if the task is then left with no version that can serve."""
+    await context.audit_buffer.flush()
     found = await asyncio.to_thread(find)
     if found.in_active_prompt:
         try:

@@ -7,7 +7,6 @@ from typing import Self
 from pydantic import BaseModel
 
 from calibrators.policy import DecisionPolicy
-from calibrators.promises.by_label import without_refuted_labels
 from calibrators.promises.coverage import coverage_threshold
 from calibrators.promises.promise import Promise
 from linc.schemas.calibration import VersionDetails
@@ -17,7 +16,7 @@ from service.errors import InvalidInput
 from service.evidence.advice import precision_advice, recall_advice
 from service.evidence.choice import ChosenEvidence
 from service.evidence.notices import drift_warnings, majority_warnings, refuted_warning
-from service.evidence.promising import Precision, Recall, best_target, promise_of
+from service.evidence.promising import Precision, Recall, as_served, best_target, promise_of
 from service.prompts.defaults import MOST_AUTO_SHOTS
 from service.prompts.labels import listed
 from service.prompts.spellings import respellings
@@ -95,9 +94,7 @@ def _precision(
 ) -> tuple[Promise, Guarantee]:
     """The promise that rows are decided by, and the same as users are told it."""
     promise, basis = promise_of(claim, chosen, level)
-    evidence = chosen.resting_on(basis)
-    if evidence and claim.label is None:
-        promise = without_refuted_labels(promise, evidence, claim.target)
+    promise = as_served(claim, chosen, promise, basis)
     guarantee = Guarantee(**vars(promise), basis=basis, accepted_share=promise.share)
     labels = sorted(version.labels)
     guarantee.unreliable_labels = [labels[column] for column in promise.refused_labels]

@@ -17,7 +17,7 @@ from service.files.label_columns import USUAL_TITLES, marked_columns, usual_labe
 from service.files.reading import open_table
 from service.files.row_labels import LabelOptions, LabelReader
 from service.files.source import Source
-from service.files.table import Record, Table, as_input, columns_for
+from service.files.table import Record, Table, as_input, columns_for, plain_title
 
 EXAMPLE_BY_INDEX = re.compile(r"\bexamples\[(\d+)\]")
 MAX_CHARACTERS = 100_000_000  # of all the examples, which are held in memory
@@ -87,6 +87,7 @@ def read_examples(
     fields: Sequence[str],
     options: LabelOptions,
     *,
+    features: Sequence[str] = (),
     skip_unlabelled: bool = False,
     skip_bad_rows: bool = False,
     as_sample: bool = True,
@@ -98,6 +99,11 @@ def read_examples(
     column_of = columns_for(fields, source.text_column)
     text_columns = list(column_of.values())
     table, label_columns = _open(source, text_columns, options)
+    if clashes := set(map(plain_title, features)) & set(map(plain_title, label_columns)):
+        raise InvalidInput(
+            "invalid_feature_fields",
+            f"The column {clashes.pop()!r} holds the labels, so it cannot be a feature field too.",
+        )
     were_guessed = not options.columns
     options = replace(options, columns=label_columns, empty_cell_means_none=not skip_unlabelled)
     reader = LabelReader(table, options, text_columns)
@@ -108,7 +114,7 @@ def read_examples(
     faults: dict[Fault, list[str]] = defaultdict(list)
     cancelled, gaps, characters = [], [], 0
     unread = _UnreadColumns(table, column_of, reader.indexes)
-    for record, values in table.inputs(column_of):
+    for record, values in table.inputs(column_of, features):
         labels = reader.read(record)
         if labels.is_cancelled:
             cancelled.append(record.place)

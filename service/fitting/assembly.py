@@ -59,6 +59,7 @@ def assemble(
         b=classifier.b,
         whole_set=classifier.whole_set,
         novelty=fitted.novelty,
+        coding=inputs.coding,
         student=_stored(student) if student else None,
     )
     row_use = RowUse(
@@ -162,6 +163,7 @@ def _summary(version: Version) -> dict[str, Any]:
         "method": details.method,
         "model": details.model,
         "fields": version.plan.prompt.template.fields,
+        "feature_fields": details.config.feature_fields,
         "labels": details.labels,
         "label_count": len(details.labels),
         "examples": metrics.examples if metrics else 0,

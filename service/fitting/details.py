@@ -9,6 +9,7 @@ from service.evidence.notices import missed_label_warnings, unlabelled_row_warni
 from service.evidence.outcomes import Outcomes
 from service.fitting.cross_validation import Fitted
 from service.fitting.draft import Draft
+from service.fitting.features import field_accuracies, unused_field_warnings
 from service.fitting.inputs import FitInputs
 from service.fitting.live import LiveVersion
 from service.fitting.prompting import text_tokens
@@ -29,6 +30,7 @@ def details_of(
     warnings = [*draft.warnings, *inputs.search.warnings, *_sample_warnings(draft, estimate)]
     need_examples = [name for name in draft.verbalizers if name != draft.settings.other_label]
     warnings += label_warnings(need_examples, [row.labels for row in inputs.rows.examples])
+    warnings += unused_field_warnings(inputs)
     if metrics:
         warnings += missed_label_warnings(metrics)
     if student:
@@ -62,6 +64,7 @@ def details_of(
             seed=draft.settings.seed,
             max_text_tokens=text_tokens(draft),
             multi_label=draft.multi_label,
+            feature_fields=draft.settings.feature_fields,
             other_label=draft.settings.other_label,
         ),
         prompt=prompt.with_placeholders(),
@@ -72,6 +75,7 @@ def details_of(
         warnings=warnings,
         usage=inputs.usage,
         comparison=comparison,
+        field_accuracies=field_accuracies(inputs, estimate),
         student=_student_summary(student, estimate) if student else None,
     )
 

@@ -9,6 +9,7 @@ from linc.schemas.calibration import STUDENT_ROWS, AddExamplesRequest, DistillRe
 from service.context import Context
 from service.data.record import Row
 from service.data.texts import exact_hash
+from service.errors import InvalidInput
 from service.fitting.draft import draft_version
 from service.fitting.from_pool import with_self_training
 from service.fitting.inputs import FitInputs, parents_setup, read_inputs
@@ -24,6 +25,12 @@ async def rows_to_learn(context: Context, task: str, request: DistillRequest) ->
     """The rows on offer, in a random order. It refuses what it can without the model."""
     cached = await context.cache.load(task, None)
     fields = cached.version.plan.prompt.template.fields
+    if cached.version.details.config.feature_fields:
+        raise InvalidInput(
+            "invalid_feature_fields",
+            "A student reads only the text, so it cannot learn a version with `feature_fields`. "
+            "Make a version without them first.",
+        )
     if request.inputs is None:
         rows = await asyncio.to_thread(rows_of_pool, context, cached.state, fields)
     else:

@@ -115,6 +115,7 @@ async def _answers_to_new_rows(
         reader.usage = inputs.usage
         found = await reader.read(live.version.serving_plan, [fit_rows[x].fields for x in places])
         read, places = found.rows[~found.failed], list(compress(places, ~found.failed))
+    read = live.version.coding.added_to(read, [fit_rows[place].columns for place in places])
     guesses = await asyncio.to_thread(live.version.classifier.classify, read)
     texts = [fit_rows[place].fingerprint for place in places]
     return _by_text(texts, guesses.chosen, live.version.labels)

@@ -82,7 +82,7 @@ async def fit_pool(
     progress: ReportProgress | None = None,
     job_id: str | None = None,
 ) -> int:
-    """Fit the active version's rows, with the pool's answers."""
+    """Fit the active version's rows, with the answers to the pool and the audit."""
 
     async def attempt() -> tuple[FitInputs, Pile | None]:
         async with context.task_lock(f"{task}/pool"):
@@ -154,6 +154,7 @@ async def store_version(
     live = await live_version(context, inputs, may_hold_back=activate is None)
     new = await context.fit(partial(assemble, inputs, looks, pile, live), rows, labels)
     add = partial(context.versions.add, new, activate=activate is not False, job_id=job_id)
+    await context.audit_buffer.flush()  # an activation drops the rows that are on their way
     number = await asyncio.to_thread(add)
     context.cache.forget(task)
     return number

@@ -116,7 +116,7 @@ async def parents_pile(
 ) -> Pile | None:
     """If the parent has a student: the rows that it learned from, or else the pool's."""
     draft = inputs.draft
-    if not (draft.parent and draft.parent.had_student):
+    if not (draft.parent and draft.parent.had_student) or draft.settings.feature_fields:
         return None
     stored = await asyncio.to_thread(
         context.versions.get, draft.task.name, draft.parent.number, "document"

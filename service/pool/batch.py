@@ -45,7 +45,7 @@ async def label_rows(
     cached = await context.cache.load(options.task, options.version, fresh=False)
     rows, given = await asyncio.to_thread(_rows_and_peoples_labels, context, cached, ids)
     inputs = [_as_input(name, rows.get(name)) for name in ids if name not in given]
-    found = iter((await predict(context, options, inputs, rules=rules))["predictions"])
+    found = iter((await predict(context, options, inputs, rules=rules, live=False))["predictions"])
     version, place = cached.version, rules.policy.label
     positive = None if place is None else version.labels[place]
 

@@ -18,6 +18,7 @@ from service.errors import InvalidInput, NotFound
 from service.files.row_labels import LabelOptions
 from service.fitting.draft import sent_rows
 from service.fitting.settings import (
+    check_feature_fields,
     check_pool_fields,
     declared_labels,
     field_names,
@@ -104,6 +105,7 @@ def _add_rows(context: Context, upload: Upload) -> PoolAdded:
         pool = context.pools.find(state)
     scheme = _with_settings(label_scheme(context, state, pool), request)
     settings = scheme.settings
+    check_feature_fields(settings, scheme.multi_label)
     if pool:
         check_pool_fields(pool, settings)
     names, demonstrations = field_names(settings), _demonstrations(request, scheme)
@@ -125,6 +127,8 @@ def _add_rows(context: Context, upload: Upload) -> PoolAdded:
     answers, about_labels = _checked_answers(survey, scheme, labels)
 
     with context.pools.writing(task, deletions, names) as writer:
+        if request.second_opinions is not None:
+            writer.set_pool(second_opinions=request.second_opinions)
         if _changes(request) or demonstrations is not None:
             _keep_settings(writer, scheme, request, demonstrations)
     known = KnownLabels(before) if before else None

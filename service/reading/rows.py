@@ -12,6 +12,7 @@ from service.data.record import Row
 from service.data.texts import Fields, normalised_hash
 from service.errors import InvalidInput
 from service.prompts.labels import listed, shortened
+from service.reading.features import feature_values
 
 ROWS_IN_A_MESSAGE = 20
 FAULTY_ROWS_NAMED = 1000
@@ -84,6 +85,12 @@ def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str)
         rows.append(row)
     refuse_all(faults)
     return rows
+
+
+def cells_of(value: Any, fields: Fields, features: Sequence[str]) -> dict[str, Any] | None:
+    """What is kept of an input that has some of the feature fields, as `Row.cells`."""
+    values = feature_values(value, features)
+    return fields | values if values else None
 
 
 def unlabelled_rows(inputs: Sequence[Any], names: Sequence[str]) -> list[Row]:

@@ -18,8 +18,10 @@ from service.errors import InvalidInput, ServiceError
 from service.evidence.rules import DecisionRules, Goals
 from service.evidence.unlike import rules_for_rows
 from service.files.blocks import Answer, Block
+from service.reading.features import feature_values, missing_feature_warnings
 from service.reading.rows import fields_of
 from service.serving.answers import block_of, describe_error, failures
+from service.serving.auditing import audit_share, picked_rows
 from service.serving.stages import Responses, Stages, run_in_thread_if_large
 from service.telemetry import count_predictions
 
@@ -39,9 +41,12 @@ async def predict(
     *,
     neighbours: int = 0,
     rules: DecisionRules | None = None,
+    live: bool = True,
 ) -> Answer:
-    """Label the inputs. The answer is in the shape of `Predictions`."""
-    answer, _ = await predict_block(context, options, inputs, neighbours=neighbours, rules=rules)
+    """Label the inputs, in the shape of `Predictions`. An audit keeps only rows that are `live`."""
+    answer, _ = await predict_block(
+        context, options, inputs, neighbours=neighbours, rules=rules, live=live
+    )
     return answer | {"predictions": answer["predictions"].rows()}
 
 
@@ -53,6 +58,7 @@ async def predict_block(
     neighbours: int = 0,
     first_index: int = 0,
     rules: DecisionRules | None = None,
+    live: bool = True,
     judges_rows: bool = False,
 ) -> tuple[Answer, DecisionRules]:
     """`predict`, with a `Block` for the predictions; and the rules that they were decided by.
@@ -68,19 +74,25 @@ async def predict_block(
         raise InvalidInput(
             "invalid_request", '`neighbours` needs the model, so `answer_with` cannot be "student".'
         )
+    state, is_audited = cached.state, live and audit_share(cached) > 0
     stages = Stages(context, cached, context.reader(), answer_with)
     await stages.check_backend()
 
     rows, errors = _rows_of(inputs, version.plan.prompt.template.fields, first_index)
     places = [place for place in range(len(inputs)) if place not in errors]
+    names = version.details.config.feature_fields
+    features = [feature_values(inputs[place], names) for place in places] if names else []
     block = Block(0)
     if rows:
-        found = await stages.respond(rows)
+        found = await stages.respond(rows, features)
         if judges_rows and len(rows) >= FEWEST_ROWS_TO_TELL:
             rules = await asyncio.to_thread(_judged, stages, rules, rows, found)
         work = partial(block_of, version, found, rules.policy, options.top_k)
         block = await run_in_thread_if_large(work, len(rows))
         errors |= {places[index]: error for index, error in failures(version, found).items()}
+        if is_audited:
+            sent = [inputs[place] for place in places]
+            context.audit_buffer.add(state, picked_rows(cached, sent, rows, found))
         if neighbours:
             await _add_neighbours(stages, rows, found, block, neighbours)
     if errors:
@@ -102,7 +114,7 @@ async def predict_block(
         "guarantee": rules.guarantee,
         "recall_guarantee": rules.recall_guarantee,
         "predictions": block,
-        "warnings": rules.warnings,
+        "warnings": rules.warnings + missing_feature_warnings(features, names),
         "usage": stages.reader.usage,
     }
     return answer, rules
@@ -113,12 +125,15 @@ async def judge_sample(
 ) -> DecisionRules:
     """The rules for a batch, of which `inputs` are a random sample."""
     cached = await context.cache.load(options.task, options.version, fresh=False)
-    rows, _ = _rows_of(inputs, cached.version.plan.prompt.template.fields, 0)
+    rows, errors = _rows_of(inputs, cached.version.plan.prompt.template.fields, 0)
     if len(rows) < FEWEST_ROWS_TO_TELL:
         return rules
     stages = Stages(context, cached, context.reader(), rules.answer_with or options.answer_with)
     await stages.check_backend()
-    return await asyncio.to_thread(_judged, stages, rules, rows, await stages.respond(rows))
+    names = cached.version.details.config.feature_fields
+    features = [feature_values(x, names) for place, x in enumerate(inputs) if place not in errors]
+    found = await stages.respond(rows, features)
+    return await asyncio.to_thread(_judged, stages, rules, rows, found)
 
 
 def _judged(

@@ -11,10 +11,9 @@ from service.data.record import Row, Scope, Snapshot
 from service.data.sample import persons_labels
 from service.data.teaching import teaching
 from service.data.texts import Fields, exact_hash
-from service.store.database import in_parts
 from service.store.readings import delete_readings, delete_unused_plans
 from service.store.record import HAS_LABELS, read_record
-from service.store.tables import draws, labels, pools, row_sets, rows, versions
+from service.store.tables import audits, draws, labels, pools, row_sets, rows, versions
 from service.store.tasks import TaskState
 
 Text = tuple[Fields, dict[str, Any] | None]  # a row's fields, and its other columns
@@ -69,13 +68,14 @@ def _texts(connection: Connection, task: str, condition: ColumnElement[bool]) ->
 
 
 def free_unused(connection: Connection, task: TaskState) -> None:
-    """Delete the entries, texts and readings that neither a version nor the pool needs."""
+    """Delete the entries, texts and readings that no version, pool or audit needs."""
     name = task.name
     stored = connection.scalars(select(versions.c.scope).where(versions.c.task == name))
     scopes = [Scope(**scope) for scope in stored]
     pool = connection.execute(select(pools).where(pools.c.task == name)).first()
     needed = {number for scope in scopes for number in scope.row_sets}
     needed |= {pool.row_set, pool.demonstrations} if pool else set()
+    needed.update(connection.scalars(select(audits.c.row_set).where(audits.c.task == name)))
 
     freed: list[Text] = []
     unneeded_sets = []
@@ -102,7 +102,7 @@ def free_unused(connection: Connection, task: TaskState) -> None:
 def _trim_deleted_pool(
     connection: Connection, task: TaskState, pool: int, scopes: list[Scope]
 ) -> list[Text]:
-    """Keep the rows that versions were made from, without their other columns.
+    """Keep the rows that versions were made from, without the columns that none reads.
 
     Returns the texts of the other rows that had been drawn or answered.
     """
@@ -124,9 +124,15 @@ def _trim_deleted_pool(
     blank_rows(connection, task.name, unwanted)
 
     own = (rows.c.task == task.name) & (rows.c.row_set == pool)
-    for part in in_parts(wanted):
-        connection.execute(
-            rows.update().where(own, rows.c.number.in_(part)).values(cells=None, words=None)
-        )
+    summaries = connection.scalars(select(versions.c.summary).filter_by(task=task.name))
+    features = {name for summary in summaries for name in summary.get("feature_fields", ())}
+    kept = []
+    for row in mentioned:
+        if row.number in wanted:
+            values = {name: row.columns[name] for name in features & row.columns.keys()}
+            kept.append({"kept": row.number, "left": row.fields | values if values else None})
+    this = rows.update().where(own, rows.c.number == bindparam("kept"))
+    if kept:
+        connection.execute(this.values(cells=bindparam("left"), words=None), kept)
     connection.execute(delete(rows).where(own, rows.c.words.is_not(None)))
     return [(row.fields, row.cells) for row in unwanted]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Engine, delete, exists, func, select
+from sqlalchemy import Connection, Engine, RowMapping, delete, exists, func, select
 
 from service.data.draws import HOLD
 from service.data.record import NO_RANK, Draw, Record, Row, Scope, Snapshot
@@ -49,6 +49,7 @@ class Pool:
     size: int
     changes: int
     hunts: dict[str, str]
+    second_opinions: float = 0.0
 
 
 def find_pool(connection: Connection, task: TaskState) -> Pool | None:
@@ -161,6 +162,10 @@ class PoolWriter(PoolRows):
     def set_pool(self, **changes: Any) -> None:
         set_pool(self._connection, self._task, **changes)
 
+    def note_answers(self, count: int) -> None:
+        """That many have been stored or undone."""
+        self.set_pool(changes=self.pool.changes + count)
+
     def texts_by_id(self, names: Iterable[str]) -> dict[str, str]:
         """The normalised hashes of the rows that have these ids."""
         query = select(*rows.c["id", "normalised_hash"])
@@ -194,6 +199,8 @@ class PoolWriter(PoolRows):
     def holders(self) -> dict[int, str]:
         """By row, who holds it now."""
         query = select(*holds.c["row", "labeller"]).filter_by(task=self._task)
+        own_row = (rows.c.task == self._task) & (rows.c.number == holds.c.row)
+        query = query.where(own_row, rows.c.row_set + 0 == self.pool.row_set)
         current = query.where(holds.c.since > datetime.now(UTC) - HOLD)
         return {row: labeller for row, labeller in self._connection.execute(current)}  # noqa: C416
 
@@ -222,10 +229,10 @@ class PoolStore:
         with self._engine.connect() as connection:
             return get_pool(connection, task_state(connection, task))
 
-    def sizes(self, names: Sequence[str]) -> dict[str, int]:
-        query = select(*pools.c["task", "size"]).where(pools.c.task.in_(names))
+    def summaries(self, names: Sequence[str]) -> Sequence[RowMapping]:
+        query = select(*pools.c["task", "size", "second_opinions"]).where(pools.c.task.in_(names))
         with self._engine.connect() as connection:
-            return {row.task: row.size for row in connection.execute(query)}
+            return connection.execute(query).mappings().all()
 
     @contextmanager
     def reading(self, pool: Pool) -> Iterator[PoolRows]:
@@ -259,8 +266,11 @@ class PoolStore:
         """Delete the pool with its answers. Versions keep the rows that they were made from."""
         with self._engine.begin() as connection:
             state = change_rows(connection, task)
-            get_pool(connection, state)
-            for table in (pools, holds, pool_learners):
+            own = select(rows.c.number).filter_by(
+                task=task, row_set=get_pool(connection, state).row_set
+            )
+            connection.execute(delete(holds).where(holds.c.task == task, holds.c.row.in_(own)))
+            for table in (pools, pool_learners):
                 connection.execute(delete(table).where(table.c.task == task))
             free_unused(connection, state)
             forget_readings(connection, task, stored_hashes(connection, task))

@@ -9,6 +9,7 @@ from service.context import Context
 from service.data.record import Row, Scope, Snapshot
 from service.data.teaching import teaching
 from service.evidence.outcomes import Outcomes
+from service.reading.features import feature_values
 from service.reading.rows import as_sent
 from service.store.tasks import TaskState
 from service.store.versions import RowUse
@@ -47,7 +48,9 @@ def _page(
             demonstration=row.number in use.shown,
             representative=row.origin in sampled_origins
             or (row.id, row.fingerprint) in sampled_texts,
-            **_columns(texts[row.number], snapshot, summary["fields"]),
+            **_columns(
+                texts[row.number], snapshot, summary["fields"], summary.get("feature_fields", [])
+            ),
         )
         for row in later[:limit]
         if row.number in texts
@@ -55,9 +58,9 @@ def _page(
     return Page(items=items, next=str(later[limit - 1].origin) if len(later) > limit else None)
 
 
-def _columns(row: Row, snapshot: Snapshot, names: list[str]) -> dict[str, Any]:
+def _columns(row: Row, snapshot: Snapshot, names: list[str], features: list[str]) -> dict[str, Any]:
     """All the fields that the example came with. A pool lists its rows' other columns itself."""
     columns = row.columns | row.fields
     if snapshot.row_sets.get(row.row_set) == "pool":
-        return {name: columns.get(name) for name in names}
+        return {name: columns.get(name) for name in names} | feature_values(columns, features)
     return columns

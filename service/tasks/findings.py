@@ -1,11 +1,13 @@
 """What is known of a version, for the workbench and the report."""
 
+from linc.schemas.agreement import Agreement
 from linc.schemas.findings import DisputedRow, Findings, PrecisionPromise
 from service.context import Context
 from service.evidence.curves import precision_curve, reliability
 from service.evidence.figures import confusions
 from service.evidence.rules import Goals
 from service.reading.rows import as_sent
+from service.tasks.agreement import agreement_of, agreement_warnings
 from service.versions.cache import CachedVersion
 from service.versions.examples import examples_of
 
@@ -15,13 +17,14 @@ PRECISION_TARGETS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99)
 def findings_of(context: Context, cached: CachedVersion) -> Findings:
     """The report as numbers. It blocks."""
     outcomes = cached.assessment.evidence().picture
-    own = _promise(cached, cached.state.target_precision)
+    agreement = agreement_of(context, cached.task)
+    own = _promise(cached, cached.state.target_precision, agreement)
     targets = {*PRECISION_TARGETS, own.target_precision}
     if own.best_target:
         targets.add(own.best_target)
     findings = Findings(
         metrics=None,
-        promises=[_promise(cached, target) for target in sorted(targets)],
+        promises=[_promise(cached, target, agreement) for target in sorted(targets)],
         curve=[],
         reliability=[],
         confusions=[],
@@ -36,12 +39,11 @@ def findings_of(context: Context, cached: CachedVersion) -> Findings:
     return findings
 
 
-def _promise(cached: CachedVersion, target: float) -> PrecisionPromise:
+def _promise(cached: CachedVersion, target: float, agreement: Agreement) -> PrecisionPromise:
     rules = cached.assessment.rules(Goals(target))
     assert rules.guarantee
-    return PrecisionPromise(
-        target_precision=target, warnings=rules.warnings, **dict(rules.guarantee)
-    )
+    warnings = rules.warnings + agreement_warnings(agreement, target)
+    return PrecisionPromise(target_precision=target, warnings=warnings, **dict(rules.guarantee))
 
 
 def _disputed(context: Context, cached: CachedVersion) -> list[DisputedRow]:

@@ -35,10 +35,15 @@ async def get_task(context: Context, task: str) -> Task:
 
 
 async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
-    sizes = await asyncio.to_thread(context.pools.sizes, names)
     found = {
-        name: Task(task=name, active_version=None, versions=[], pool_rows=size)
-        for name, size in sizes.items()
+        pool["task"]: Task(
+            task=pool["task"],
+            active_version=None,
+            versions=[],
+            pool_rows=pool["size"],
+            second_opinions=pool["second_opinions"],
+        )
+        for pool in await asyncio.to_thread(context.pools.summaries, names)
     }
     for row in await asyncio.to_thread(context.versions.summaries, names):
         task = found.setdefault(
@@ -62,6 +67,9 @@ async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
     for name, activated in (await asyncio.to_thread(context.versions.activations, names)).items():
         if name in found:
             found[name].previous_version = _previous_version(found[name], activated)
+    for name, share in (await asyncio.to_thread(context.audits.shares, names)).items():
+        if name in found:
+            found[name].audit_share = share
     for name, target in (await asyncio.to_thread(context.tasks.targets, list(found))).items():
         found[name].target_precision = target
     return [found[name] for name in names if name in found]
@@ -121,11 +129,11 @@ async def get_parameters(context: Context, task: str, number: int) -> Parameters
         names = [f"token_id:{token}" if isinstance(token, int) else token for token in tokens]
         features = [Feature(kind="probe", name=name) for name in names]
         embedded = version.fingerprint.embedding.shape[1] if "embedding" in version.kinds else 0
-        for kind, width in (
-            ("embedding", embedded),
-            ("ngram", A.shape[1] - len(tokens) - embedded),
-        ):
-            features += [Feature(kind=kind, name=str(index)) for index in range(width)]
+        fields = version.coding.column_names() if "field" in version.kinds else []
+        features += [Feature(kind="embedding", name=str(index)) for index in range(embedded)]
+        features += [Feature(kind="field", name=name) for name in fields]
+        ngrams = A.shape[1] - len(features)
+        features += [Feature(kind="ngram", name=str(index)) for index in range(ngrams)]
     else:
         features = [Feature(kind=version.kinds[0], name=label) for label in labels]
         A = np.take(A, declared, axis=1)
@@ -136,6 +144,7 @@ async def get_parameters(context: Context, task: str, number: int) -> Parameters
 
 async def activate(context: Context, task: str, number: int) -> Task:
     await context.model_check.ensure(await context.cache.load(task, number), now=True)
+    await context.audit_buffer.flush()  # an activation drops the rows that are on their way
     await asyncio.to_thread(context.versions.activate, task, number)
     context.cache.forget(task)
     return await get_task(context, task)

@@ -13,6 +13,7 @@ from linc.schemas.calibration import VersionDetails
 from linc.schemas.prediction import AnswerWith
 from service.data.background import BACKGROUND_TEXTS
 from service.reading.arrays import Array
+from service.reading.features import FieldCoding
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 
 StageName = Literal["student", "model"]
@@ -53,6 +54,7 @@ class Version(BaseModel):
     whole_set: tuple[float, ...] | None = None
     novelty: StoredNovelty | None
     student: StoredStudent | None = None
+    coding: FieldCoding = FieldCoding()
 
     @property
     def labels(self) -> list[str]:

@@ -67,7 +67,7 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
       throw new Mistake("Tick two or more columns. In each, 1, yes or x marks a row.");
     }
     if (chosen.some((name) => text.used().includes(name))) {
-      throw new Mistake("One column cannot be both the text and the label.");
+      throw new Mistake("One column cannot be the label, and be read as well.");
     }
     const meansNone = !noneChoice.hidden && none.checked;
     const labelQuery = {
@@ -82,6 +82,7 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
       multi_label: meansNone || version?.multi_label,
       skip_unlabelled: !meansNone,
       skip_bad_rows: true,
+      feature_fields: version?.feature_fields ?? text.features(),
     };
     const found = await upload("files/examples", source.file, { query, signal });
     if (!found.examples.length) throw new Mistake("That column is empty. Choose another, or None.");

@@ -46,16 +46,17 @@ function taskForm(source, { access }) {
   const text = textColumns(source, null, () => labels.read());
   const labels = labelSource(source, text);
   async function create(onProgress) {
-    const task = await name.freeName(), template = text.template();
+    const task = await name.freeName();
+    const reading = { template: text.template(), feature_fields: text.features() };
     const { examples, unlabelled, settings, poolQuery } = await labels.chosen();
     // Somebody chose which rows of a partly labelled file to label, so they are no random sample.
     if (!examples || unlabelled) {
-      await addToPool(task, source, { ...text.query(), template, ...poolQuery }, onProgress);
+      await addToPool(task, source, { ...text.query(), ...reading, ...poolQuery }, onProgress);
       source.signal.throwIfAborted();
       return go(taskAddress(task, "label"));
     }
     source.signal.throwIfAborted();
-    go(jobAddress(await startJob("calibrate", { task, examples, template, ...settings })));
+    go(jobAddress(await startJob("calibrate", { task, examples, ...reading, ...settings })));
   }
   return form([h("div.columns", text.node, name.node), labels.node], "Create the task", create);
 }
