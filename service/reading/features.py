@@ -88,7 +88,7 @@ class FieldCoding(BaseModel):
             end += len(field.columns)
         end += len(LEVELS) * len(self.numbers)
         starts += range(end, len(self.column_names()), label_count)
-        return np.add.outer(np.array(starts, dtype=int), np.arange(label_count))
+        return np.asarray(np.array(starts, dtype=int)[:, None] + np.arange(label_count))
 
     def added_to(self, read: Readings, rows: Sequence[Values]) -> Readings:
         if not (self.categories or self.numbers):
