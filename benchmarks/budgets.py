@@ -23,7 +23,7 @@ def main(data: Path) -> None:
     table = []
     with embedded(DEFAULT_LOCAL_MODEL, embeds=True) as service:
         for tokens, tail in progress(CHOICES):
-            with patch("service.training.prompting.TAIL_SHARE", tail):
+            with patch("service.fitting.prompting.TAIL_SHARE", tail):
                 topics = service.calibrate(news.pool[:ARTICLES], max_text_tokens=tokens).metrics
                 made = service.calibrate(
                     screened, template=papers.task["template"], max_text_tokens=tokens
