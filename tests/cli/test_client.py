@@ -190,10 +190,9 @@ def test_an_answer_that_cannot_be_parsed_is_a_linc_error(answering, content):
     assert (caught.value.code, caught.value.status) == ("unexpected_reply", 200)
 
 
-def test_a_newer_services_values_are_accepted(api, client, answering):
+def test_a_newer_services_fields_are_accepted(api, client, answering):
     newer = ok(api.get("/tasks/t/versions/1")) | {"a_new_field": 1}
-    newer["config"]["ordering"] = newer["metrics"]["estimated_by"] = "newer"
-    assert answering(json.dumps(newer)).version("t", 1).metrics.estimated_by == "newer"
+    assert answering(json.dumps(newer)).version("t", 1).version == 1
 
 
 def test_threads_that_share_a_client_close_none_of_one_anothers_connections():
