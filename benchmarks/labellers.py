@@ -12,9 +12,9 @@ import typer
 from benchmarks.embedded import TASK, Embedded, embedded
 from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table
 from linc.schemas.pool import Answer, PoolRequest
-from service.pool.entries import listed_inputs
 from service.pool.labelling import Labeller
-from service.pool.upload import add_rows
+from service.pool.sources import listed_inputs
+from service.pool.upload import Upload, add_rows
 from service.queue.answers import store_answers
 from service.settings import DEFAULT_LOCAL_MODEL
 from service.tasks.agreement import agreement_of
@@ -28,7 +28,10 @@ def agreement(service: Embedded, rows: Rows) -> None:
     context, run = service.context, service.runner.run
     inputs = [{"id": index, "text": row["text"]} for index, row in enumerate(rows)]
     run(
-        add_rows(context, TASK, PoolRequest(), listed_inputs(inputs), context.tasks.deletions(TASK))
+        add_rows(
+            context,
+            Upload(TASK, PoolRequest(), listed_inputs(inputs), context.tasks.deletions(TASK)),
+        )
     )
     votes = np.array([row["votes"] for row in rows]).T
     for number, own in enumerate(votes):
