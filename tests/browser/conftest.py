@@ -34,7 +34,8 @@ def phone(browser, api):
     """One tab for all the tests, since opening one costs more than most of them."""
     page = browser.new_page(viewport={"width": 375, "height": 700}, reduced_motion="reduce")
     page.set_default_timeout(60_000)
-    page.add_init_script(f"localStorage.setItem('linc labeller {ROOT_PATH}/', 'first')")
+    give_name = f"localStorage.setItem('linc labeller {ROOT_PATH}/', 'first')"
+    page.add_init_script(f"if (location.pathname === '{ROOT_PATH}/') {give_name}")
     return Visitor(page, f"{api.base_url}{ROOT_PATH}/")
 
 
@@ -52,8 +53,9 @@ def colleague(browser, api):
 def visitor(phone, api, instant):
     """Signed out, at an installation with no tasks."""
     yield phone
-    if phone.page.url.startswith(phone.url):
-        phone.page.evaluate("sessionStorage.clear(); location.hash = '/left'")
+    if not phone.page.url.startswith(phone.url):
+        phone.page.goto(f"{phone.url}#/left")
+    phone.page.evaluate("sessionStorage.clear(); location.hash = '/left'")
     for task in ok(api.get("/tasks"))["items"]:
         ok(api.delete(f"/tasks/{task['task']}"), 204)
     faults, phone.faults = phone.faults, []
