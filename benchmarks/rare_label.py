@@ -18,11 +18,15 @@ from calibrators.promises.recall import recall_promise
 from service.settings import DEFAULT_LOCAL_MODEL
 
 POSITIVE, RECALL, CONFIDENCE_LEVEL = "relevant", 0.9, 0.9
+SAME_RECALL = 0.95
 
 
 def figures(truth: Flags, scores: Floats, flagged: Flags) -> list[Any]:
     found = f"{flagged[truth].sum()} of {truth.sum()}"
-    return [found, 100 * flagged[truth].mean(), 100 * flagged.mean(), roc_auc_score(truth, scores)]
+    # The same recall for all, with hindsight, compares the rankings alone.
+    lowest = np.quantile(scores[truth], 1 - SAME_RECALL, method="lower")
+    shares = [flagged[truth].mean(), flagged.mean(), np.mean(scores >= lowest)]
+    return [found, *(100 * share for share in shares), roc_auc_score(truth, scores)]
 
 
 def baseline_threshold(features: Any, has: Flags) -> float:
@@ -48,7 +52,7 @@ def main(data: Path) -> None:
             table.append(
                 [title, *figures(truth, chances, chances >= baseline_threshold(known, has))]
             )
-    print_table(["", "found", "recall", "flagged", "AUC"], table)
+    print_table(["", "found", "recall", "flagged", "flagged at 95% recall", "AUC"], table)
 
 
 if __name__ == "__main__":

@@ -48,11 +48,17 @@ def test_an_empty_database_migrates_to_the_declared_tables(new_database):
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
+# A notice is known by its code. A promise is not stored: today's test works it out afresh.
+MAY_CHANGE = {"detail", "guarantee", "accepted", "reason"}
+
+
 def assert_contains(now, then, within=1e-6):
-    """Everything in `then` is still there, with the same value."""
+    """Everything in `then` is still there, with the same value. A promise that was met still is."""
     if isinstance(then, dict):
+        if (then.get("guarantee") or {}).get("status") == "met":
+            assert now["guarantee"]["status"] == "met"
         for key, value in then.items():
-            if key != "detail":  # a notice is known by its code
+            if key not in MAY_CHANGE:
                 assert_contains(now[key], value, within)
     elif isinstance(then, list):
         if then and isinstance(then[0], dict) and "demonstration" in then[0]:  # in any order

@@ -14,6 +14,8 @@ def precision_advice(promise: Promise, more_rows: int, best_target: float | None
             return f"Label about {more_rows} more random rows, and fit again."
         case "unattainable" if best_target:
             return f"Ask for {best_target:.0%}, which is met, or label more random rows."
+        case "refuted":
+            return f"{NEW_SAMPLE} An audit's labelled rows count."
         case "unlike_examples":
             return f"Label {ROWS_TO_TAKE_OVER} of these very rows, picked at random, and fit again."
         case _:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from linc.columns import KINDS, without_prefix
 from linc.schemas.common import MAX_EXAMPLES, MAX_TEXT_CHARACTERS, Example, spell
 from service.errors import InvalidInput, TooLarge
+from service.files.cells import is_blank
 from service.files.headers import missing_columns
 from service.files.ids import tidy_id
 from service.files.label_columns import USUAL_TITLES, marked_columns, usual_label_column
@@ -68,7 +69,8 @@ class _UnreadColumns:
 
     def note(self, record: Record, row: dict[str, Any]) -> None:
         if self._places and self._characters <= MOST_UNREAD_CHARACTERS:
-            cells = {title: as_input(record.cells[index]) for title, index in self._places.items()}
+            own = {title: record.cells[index] for title, index in self._places.items()}
+            cells = {title: "" if is_blank(x) else as_input(x) for title, x in own.items()}
             flat = {title: x for title, x in cells.items() if not isinstance(x, list | dict)}
             self._noted.append((row, flat))
             self._characters += len(str(flat))

@@ -28,7 +28,7 @@ def workbook(**sheets):
 
 
 def test_from_a_labelled_workbook_to_a_labelled_file(visitor, api):
-    rows = [[row["text"], row["label"], "Leeds"] for row in clear_rows(90, labels=(0, 1))]
+    rows = [[row["text"], row["label"], "Leeds"] for row in clear_rows(130, labels=(0, 1))]
     rows[41][1] = 0
     mail = [["Exported on Monday"], [], ["Message", "Team", "Town"], *rows]
     visitor.open()
@@ -50,7 +50,7 @@ def test_from_a_labelled_workbook_to_a_labelled_file(visitor, api):
     visitor.press("Save the corrections")
     visitor.sees("About version 2")
     labels = {row["text"]: row["label"] for row in stored(api, "Our-mail").values()}
-    assert labels == {row["text"]: row["label"] for row in clear_rows(90)}
+    assert labels == {row["text"]: row["label"] for row in clear_rows(130)}
 
     slider = visitor.page.get_by_role("slider")
     slider.press("End")

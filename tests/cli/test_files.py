@@ -315,7 +315,7 @@ def test_python_writes_nan_and_half_an_emoji(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(rows))
     (tmp_path / "a.jsonl").write_text(json.dumps(rows[0]))
     for name in ("a.json", "a.jsonl"):
-        assert read(tmp_path / name) == [{"text": "cut \ufffd", "label": "x"}]
+        assert read(tmp_path / name) == [rows[0] | {"text": "cut \ufffd", "score": ""}]
 
 
 @pytest.mark.parametrize("piece", [1, 7, 50])
@@ -345,7 +345,7 @@ def test_a_label_that_a_tool_rejected_is_no_example(tmp_path):
     rows = [{"text": verdict, "label": "x", "answer": verdict} for verdict in VERDICTS]
     (path := tmp_path / "a.json").write_text(json.dumps(rows))
     found = examples_in(path)
-    assert found.rows == [{"text": "accept", "label": "x"}]
+    assert found.rows == [{"text": "accept", "label": "x", "answer": "accept"}]
     assert "item 2, item 3" in found.warnings[0]
     rows = [{"text": "a", "notes": [{"label": "x", "was_cancelled": on}]} for on in (True, False)]
     path.write_text(json.dumps(rows))

@@ -38,7 +38,7 @@ def stored(api, task):
 def test_rows_are_listed_corrected_added_and_erased(api, linc, tmp_path):
     calibrate(api, "rows", TICKETS[:40], shots=0, method="wide")
     assert TICKETS[3]["text"][:20] in linc("examples rows").stdout
-    assert "Against version 1: " in linc("correct rows r0 account").stdout
+    assert "Against the version before: " in linc("correct rows r0 account").stdout
     assert stored(api, "rows")["r0"] == "account"
 
     linc("examples rows -o rows.xlsx")
@@ -108,19 +108,19 @@ def test_what_the_service_says_of_rows_is_said_of_lines(api, linc, tmp_path):
 
 
 def test_figures_and_promises_are_those_of_the_service(api, linc, tmp_path):
-    write_rows(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS[:30]])
+    write_rows(tmp_path / "a.csv", TICKETS[0], [row.values() for row in TICKETS[:44]])
     shown = linc("calibrate figures a.csv").stdout
     made = ok(api.get("/tasks/figures/versions/1"))
     assert made["verdict"]["text"] in shown
     assert f"commonest answer would be {made['metrics']['majority_accuracy']:.0%}" in shown
     assert all(f"\n{label} " in shown for label in LABELS)
 
-    write_rows(tmp_path / "b.csv", TICKETS[0], [row.values() for row in TICKETS[30:36]])
+    write_rows(tmp_path / "b.csv", TICKETS[0], [row.values() for row in TICKETS[44:50]])
     evaluated = linc("evaluate figures b.csv").stdout
     request = {"task": "figures", "inputs": [], "target_precision": 0.95}
     more = ok(api.post("/predict", json=request))["guarantee"]["more_examples"]
     (promise,) = linc("predict figures hi --target-precision 0.95").stderr.splitlines()[-1:]
-    assert f"Send about {more} more" in promise
+    assert f"Label about {more} more" in promise
     assert promise in evaluated
 
 
@@ -134,7 +134,7 @@ def test_files_carry_flags_cuts_probabilities_and_neighbours(api, linc, tmp_path
     assert "Every row is flagged" in done.stderr
     assert "1 rows were long" in done.stderr
     rows, each = csv_rows(tmp_path / "out.csv"), [f"probability_{label}" for label in LABELS]
-    assert list(rows[0])[2:] == [*RELEASED_COLUMNS, "flagged", "truncated", *each]
+    assert list(rows[0])[2:] == [*RELEASED_COLUMNS, "flagged", "truncated", "unfamiliar", *each]
     assert [(row["flagged"], row["truncated"]) for row in rows] == [
         ("true", "false"),
         ("true", "true"),
@@ -147,7 +147,7 @@ def test_files_carry_flags_cuts_probabilities_and_neighbours(api, linc, tmp_path
     job = finished(api, ok(api.post("/batches", json=body), 202)["id"])
     reply = api.get(f"/jobs/{job['id']}/results?format=csv&probabilities=true")
     served = list(csv.DictReader(io.StringIO(reply.text)))
-    assert list(served[0])[8:] == ["error", "flagged", "truncated", *each]
+    assert list(served[0])[8:] == ["error", "flagged", "truncated", "unfamiliar", *each]
     for name in ("label", "flagged", "truncated"):
         assert [row[name] for row in served][:2] == [row[name] for row in rows][:2]
     assert float(served[0][each[0]]) == pytest.approx(expected[LABELS[0]])

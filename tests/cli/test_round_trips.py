@@ -25,7 +25,7 @@ from service.files.writing import write_table
 from service.settings import Settings
 from tests.support import TICKETS, calibrate, csv_rows, finished, ok, serving
 
-OURS = ["label", "confidence", "entropy", "error", "truncated"]
+OURS = ["label", "confidence", "entropy", "error", "truncated", "unfamiliar"]
 TEXTS = st.text("aZ0é😀 ,;|\"'=+-\n\\", max_size=8)
 NUMBERS = st.integers(-(10**14), 10**14), st.floats(-1e9, 1e9, allow_subnormal=False)
 DAYS = st.dates(date(1901, 1, 1), date(2200, 1, 1))

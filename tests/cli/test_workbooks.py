@@ -90,7 +90,7 @@ def test_a_cell_merged_down_is_in_each_of_its_rows(tmp_path):
     ]
     workbook["rows"].unmerge_cells("A4:A6")
     workbook.save(path)
-    with pytest.raises(InvalidInput, match="'label' is empty: row 5, row 6"):
+    with pytest.raises(InvalidInput, match="2 rows with no label"):
         read(path)
 
 

@@ -76,10 +76,8 @@ def test_a_task_with_only_a_pool_is_listed_and_can_be_deleted(api, new_desk):
     desk = new_desk(40)
     desk.label(10, rounds=2)
     expected = {"task": desk.task, "active_version": None, "versions": [], "pool_rows": 40}
-    assert (
-        expected | {"previous_version": None}
-        in ok(api.get("/tasks", params={"limit": 1000}))["items"]
-    )
+    listed = ok(api.get("/tasks", params={"limit": 1000}))["items"]
+    assert any(task.items() >= expected.items() for task in listed)
     ok(api.delete(desk.path()), 204)
     refused(api.get(desk.path()), 404, "unknown_task")
     assert everything_stored(api.database_url).count(desk.task) == 1  # its name
