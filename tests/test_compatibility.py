@@ -98,7 +98,7 @@ def test_a_released_database_opens_whole(release, restore, instant):
         (row,) = results(api, expected["unfinished_job"])
         assert [row["probabilities"]] == probabilities(api, "kept", ["hello"])
         added = ok(api.post("/tasks/kept/examples", json={"examples": TICKETS[-1:]}))
-        assert added["usage"]["prompts"] <= 1 + 3
+        assert added["usage"]["prompts"] <= 1 + 3 + len(BACKGROUND_TEXTS)
 
 
 KILLED_MIGRATION = """

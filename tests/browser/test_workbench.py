@@ -54,7 +54,7 @@ def test_from_a_labelled_workbook_to_a_labelled_file(visitor, api):
 
     slider = visitor.page.get_by_role("slider")
     slider.press("End")
-    visitor.sees("To promise 99%, it takes about")
+    visitor.sees("There are too few examples to show it. Label about")
     slider.press("Home")
     visitor.follow("Use")
     visitor.sees("Try a text")

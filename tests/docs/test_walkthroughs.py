@@ -1,6 +1,7 @@
 """The commands of the README and the tutorial, taken from the pages and run."""
 
 import csv
+import json
 import re
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ from benchmarks.harness import EMBEDDER
 from benchmarks.processes import ROOT, environment
 from service.backends.local.embedder import LocalEmbedder
 from tests.docs.pages import DOCS, code_blocks
-from tests.support import calibrate, serving
+from tests.support import serving
 
 
 @pytest.fixture(scope="module")
@@ -47,14 +48,16 @@ def read(path):
 
 
 def test_the_readme_works_as_written(api, run, tmp_path):
-    calibrate(api, "example")
     outputs = [
         run(language, code)
         for language, code in code_blocks(ROOT / "README.md", "sh", "python")
         if not re.search(r"^(make|docker|cp) ", code, re.MULTILINE)
     ]
     assert len(outputs) == 3
-    assert '"label":"billing"' in outputs[0]
+    answer = json.loads(outputs[0][outputs[0].rindex('{"task":') :])
+    assert answer["predictions"][0]["label"] == "billing"
+    assert 0 < answer["predictions"][0]["entropy"] < 2
+    assert 0 < answer["calibration"]["ece"] < 0.2
     labels = [row["label"] for row in read(tmp_path / "labelled.csv")]
     assert labels[:3] == ["billing", "delivery", "account"]
     assert "is right about" in (tmp_path / "tickets-report.html").read_text()

@@ -99,7 +99,7 @@ def test_a_handful_of_rows_gives_no_promise_and_no_headline(api, world):
 
 def test_a_label_is_not_accepted_on_the_strength_of_the_others(api, world):
     rare = world.draw(Problem((0, 0, 1), 12), 160)
-    rare[:48] = [row | {"label": "label0"} for row in rare[:48]]
+    rare[::3] = [row | {"label": "label0"} for row in rare[::3]]
     calibrate(api, "poor", world.draw(Problem((0.5, 0.5), 12), 900) + rare, shots=0, method="wide")
     rows = world.draw(Problem((0, 0, 1), 12), 20) + world.draw(Problem((0.5, 0.5), 12), 20)
     answer = predict(api, "poor", rows, target_precision=0.9)
