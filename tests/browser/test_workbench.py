@@ -288,6 +288,19 @@ def test_flagging_a_label_and_making_a_student(visitor, api):
     assert "student" in {row["answered_by"] for row in found}
 
 
+def test_a_file_without_a_promise_leads_to_labelling_its_own_rows(visitor, api):
+    calibrate(api, "small", clear_rows(20))
+    file = as_csv([["text"], *([row["text"]] for row in clear_rows(30, start=100))])
+    visitor.open("tasks/small/use")
+    visitor.choose_file("new.csv", file)
+    visitor.press("Label 30 rows")
+    visitor.sees("No row was accepted.")
+    visitor.check_screen()
+    visitor.press("Label random rows of this file")
+    label_next(visitor)
+    wait_until(lambda: ok(api.get("/tasks/small/progress"))["measured"] == 1)
+
+
 def test_signing_in_and_keys(visitor, api):
     calibrate(api, "keyed", clear_rows(20))
     visitor.open("tasks/keyed/report?version=1", key=None)

@@ -58,6 +58,15 @@ def test_the_client_saves_the_pool_with_a_batchs_labels(api, client, tmp_path):
     assert authors == (["person"] * 2 + ["model"] * 4) * 2
 
 
+def test_a_file_without_a_promise_is_sampled_and_fitted_in_one_step(linc, client, tmp_path):
+    client.calibrate("short", TICKETS[:8], shots=0, method="wide")
+    write_rows(tmp_path / "live.csv", ["text"], ([row["text"]] for row in TICKETS[8:20]))
+    done = linc("predict short live.csv -o out.csv --target-precision 0.95")
+    assert "run: linc label short live.csv" in done.stderr
+    assert "short, version 2" in linc("label short live.csv", input="12" * 6).stdout
+    assert client.progress("short").measured == 12
+
+
 def test_keys_answer_skip_undo_and_add_a_label(linc, client):
     client.add_to_pool("keys", [f"\x1b[2J[b]row {n}" for n in range(9)], labels=["yes", "no"])
     shown = linc("label keys", input="1" + "1u2" + "s" + "nmaybe\nn" + "q").stdout
