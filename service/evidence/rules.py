@@ -10,7 +10,7 @@ from calibrators.policy import DecisionPolicy
 from calibrators.promises.coverage import coverage_threshold
 from calibrators.promises.promise import Promise
 from linc.schemas.calibration import VersionDetails
-from linc.schemas.common import Notice
+from linc.schemas.common import Basis, Notice
 from linc.schemas.prediction import AnswerWith, Guarantee, RecallGuarantee
 from service.errors import InvalidInput
 from service.evidence.advice import precision_advice, recall_advice
@@ -62,9 +62,7 @@ def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> 
         sought = Recall(goals.target_recall, label, version.config.multi_label)
         recall, basis = promise_of(sought, chosen, level)
         policy = replace(policy, recall=recall)
-        recall_guarantee = RecallGuarantee(
-            **vars(recall), basis=basis, flagged_share=recall.share, advice=recall_advice(recall)
-        )
+        recall_guarantee = recall_guarantee_of(recall, basis)
     if any(each and each.status == "refuted" for each in (guarantee, recall_guarantee)):
         warnings.append(refuted_warning())
 
@@ -95,7 +93,7 @@ def _precision(
     """The promise that rows are decided by, and the same as users are told it."""
     promise, basis = promise_of(claim, chosen, level)
     promise = as_served(claim, chosen, promise, basis)
-    guarantee = Guarantee(**vars(promise), basis=basis, accepted_share=promise.share)
+    guarantee = guarantee_of(promise, basis)
     labels = sorted(version.labels)
     guarantee.unreliable_labels = [labels[column] for column in promise.refused_labels]
     if promise.more_examples and basis == "cross_validation":
@@ -105,6 +103,17 @@ def _precision(
         guarantee.best_target = best_target(claim, chosen, level)
     guarantee.advice = precision_advice(promise, guarantee.more_examples, guarantee.best_target)
     return promise, guarantee
+
+
+def guarantee_of(promise: Promise, basis: Basis) -> Guarantee:
+    """A promise of precision as users are told it, but for its advice and its refused labels."""
+    return Guarantee(**vars(promise), basis=basis, accepted_share=promise.share)
+
+
+def recall_guarantee_of(promise: Promise, basis: Basis) -> RecallGuarantee:
+    return RecallGuarantee(
+        **vars(promise), basis=basis, flagged_share=promise.share, advice=recall_advice(promise)
+    )
 
 
 def check_goals(version: VersionDetails, goals: Goals) -> int | None:

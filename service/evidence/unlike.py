@@ -8,7 +8,7 @@ from linc.schemas.common import Notice
 from linc.schemas.prediction import Guarantee, RecallGuarantee
 from service.evidence.advice import precision_advice
 from service.evidence.choice import ChosenEvidence
-from service.evidence.rules import DecisionRules
+from service.evidence.rules import DecisionRules, guarantee_of, recall_guarantee_of
 
 
 def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impression) -> DecisionRules:
@@ -44,14 +44,8 @@ def _without_precision(rules: DecisionRules) -> DecisionRules:
     assert rules.guarantee
     assert rules.policy.precision
     promise = _withdrawn(rules.policy.precision, share=0.0)
-    guarantee = Guarantee(
-        status=promise.status,
-        basis=rules.guarantee.basis,
-        threshold=None,
-        accepted_share=promise.share,
-        min_examples=promise.min_examples,
-        advice=precision_advice(promise, 0, None),
-    )
+    guarantee = guarantee_of(promise, rules.guarantee.basis)
+    guarantee.advice = precision_advice(promise, 0, None)
     policy = replace(rules.policy, precision=promise)
     return rules.model_copy(update={"policy": policy, "guarantee": guarantee})
 
@@ -60,14 +54,7 @@ def _without_recall(rules: DecisionRules) -> DecisionRules:
     assert rules.recall_guarantee
     assert rules.policy.recall
     promise = _withdrawn(rules.policy.recall, share=1.0)
-    guarantee = RecallGuarantee(
-        status=promise.status,
-        basis=rules.recall_guarantee.basis,
-        threshold=None,
-        flagged_share=promise.share,
-        min_examples=promise.min_examples,
-        advice=precision_advice(promise, 0, None),
-    )
+    guarantee = recall_guarantee_of(promise, rules.recall_guarantee.basis)
     policy = replace(rules.policy, recall=promise)
     return rules.model_copy(update={"policy": policy, "recall_guarantee": guarantee})
 
