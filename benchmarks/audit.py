@@ -12,8 +12,6 @@ import typer
 
 from benchmarks.embedded import TASK, Embedded, embedded, in_process
 from benchmarks.harness import DataSet, Rows, print_table, seconds
-from benchmarks.processes import gateway, instant_server, wait_until
-from benchmarks.simulated import EVEN, Problem, World
 from calibrators.promises.refutation import refuted_after_each_row
 from linc.client import Client
 from linc.schemas.audit import Audit, AuditRequest
@@ -25,6 +23,8 @@ from service.queue.serve import next_rows
 from service.settings import DEFAULT_LOCAL_MODEL
 from service.store.audit_buffer import PAUSE_SECONDS
 from service.tasks.audit import change_audit, get_audit
+from testbed.processes import gateway, instant_server, wait_until
+from testbed.simulated import EVEN, Problem, World
 
 TARGET, FALLEN = 0.95, 0.8
 ROWS_A_RUN, GOOD_ROWS = 3_000, 1_000

@@ -10,12 +10,12 @@ import numpy as np
 import typer
 
 from benchmarks.embedded import TASK
-from benchmarks.simulated import World
 from calibrators.metrics import entropy
 from calibrators.ngrams import plain_text
 from calibrators.students.features import Features, sparse_ngrams
 from service.context import Context
 from service.settings import Settings
+from testbed.simulated import World
 
 ROWS_AT_ONCE = 10_000
 HEADER = ["text", "label", "confidence", "entropy", "error", "truncated", "answered_by"]

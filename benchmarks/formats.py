@@ -6,10 +6,10 @@ from typing import Any
 import typer
 
 from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table, progress
-from benchmarks.processes import gateway_client
 from linc.client import Client
 from service.serving.decide import BARE_MODEL
 from service.settings import DEFAULT_LOCAL_MODEL
+from testbed.processes import gateway_client
 
 # The folder, the labelled rows, and the program's question.
 SETS = {

@@ -17,8 +17,8 @@ import psutil
 import typer
 
 from benchmarks.harness import print_table, seconds
-from benchmarks.processes import LINC, ROOT, Server, environment, gateway, instant_server
 from linc.client import Client, LincError
+from testbed.processes import LINC, ROOT, Server, environment, gateway, instant_server
 
 MEGABYTE = 1024 * 1024
 CLIENTS = 32

@@ -13,11 +13,11 @@ import typer
 
 from benchmarks.embedded import TASK, Embedded, in_process
 from benchmarks.harness import Rows, print_table, progress
-from benchmarks.simulated import EVEN, SKEWED, Problem, World
 from linc.schemas.calibration import Calibration
 from service.backends.protocol import Embedder
 from service.erasing.erase import erase_example
 from service.tasks.manage import activate
+from testbed.simulated import EVEN, SKEWED, Problem, World
 
 POPULATION = 2000
 TARGET, COVERAGE, RECALL = 0.9, 0.9, 0.9

@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.embedded import Embedded, embedded
 from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table, progress, read_rows
-from benchmarks.processes import ROOT
 from calibrators.promises.likeness import FEWEST_ROWS_TO_TELL
 from service.settings import DEFAULT_LOCAL_MODEL
+from testbed.processes import ROOT
 
 SIZES = {"banking77": 385, "clinc150": 750}
 TARGET = 0.95

@@ -9,8 +9,8 @@ import typer
 from benchmarks.guarantees import FIGURES, POPULATION, PROBLEMS, TARGET, judge, simulated_service
 from benchmarks.harness import print_table, progress
 from benchmarks.labeller import Labeller
-from benchmarks.simulated import Problem, WordyWorld, World
 from calibrators.metrics import accuracy_interval
+from testbed.simulated import Problem, WordyWorld, World
 
 POOL_ROWS, BATCH = 1_500, 45
 LABELS = [f"label{index}" for index in range(4)]

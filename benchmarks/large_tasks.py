@@ -11,10 +11,10 @@ import typer
 from benchmarks.embedded import TASK, Embedded, in_process
 from benchmarks.gateway import peak_megabytes
 from benchmarks.harness import print_table
-from benchmarks.simulated import NoiseEmbedder, Problem, World
 from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest
 from service.fitting.new_version import add_examples, calibrate
 from service.store.database import scrub
+from testbed.simulated import NoiseEmbedder, Problem, World
 
 PROBES, CORRECTIONS = 512, 30
 

@@ -13,10 +13,10 @@ import typer
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.harness import GPT2, DataSet, print_table, seconds
-from benchmarks.processes import gateway_client, wait_until
 from linc.client import Client
 from service.backends.local.layers import PrepackedLinear
 from service.backends.local.scheduler import TOKENS_PER_BULK_BATCH
+from testbed.processes import gateway_client, wait_until
 
 ROUNDS, ROWS, PLAIN_ROWS, CLIENTS = 8, 96, 6, 32
 PRODUCTS, PRODUCT_SHAPE = 30, (1024, 768, 3072)

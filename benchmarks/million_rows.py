@@ -16,8 +16,8 @@ import typer
 from benchmarks.embedded import TASK
 from benchmarks.gateway import peak_megabytes
 from benchmarks.harness import DataSet, print_table
-from benchmarks.processes import LINC, environment, gateway, instant_server
 from linc.client import Client
+from testbed.processes import LINC, environment, gateway, instant_server
 
 LABELS, UNLABELLED = 200, 2_000
 

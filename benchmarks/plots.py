@@ -5,8 +5,8 @@ from collections import defaultdict
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.processes import ROOT
 from benchmarks.tables import table_rows
+from testbed.processes import ROOT
 
 DOCS = ROOT / "docs"
 RIVALS = ["This service", "Fine-tuned encoder"]

@@ -14,9 +14,9 @@ import typer
 
 from benchmarks.gateway import peak_megabytes
 from benchmarks.harness import DataSet, print_table, seconds
-from benchmarks.processes import gateway, instant_server
 from linc.client import Client
 from service.cli.label import ROWS_AT_ONCE
+from testbed.processes import gateway, instant_server
 
 app = typer.Typer()
 

@@ -19,7 +19,6 @@ from benchmarks.embedded import TASK, Embedded
 from benchmarks.guarantees import POPULATION, TARGET, simulated_service
 from benchmarks.harness import Rows, print_table, progress
 from benchmarks.rule_parts import PARTS, switched_off
-from benchmarks.simulated import EVEN, Problem, World
 from linc.schemas.pool import Answer, FitRequest, PoolRequest, QueueRequest
 from service.erasing.erase import erase_example
 from service.fitting.new_version import fit_pool
@@ -28,6 +27,7 @@ from service.pool.sources import listed_inputs
 from service.pool.upload import Upload, add_rows
 from service.queue.answers import store_answers, undo_answer
 from service.queue.serve import next_rows
+from testbed.simulated import EVEN, Problem, World
 
 RISK = 0.1  # that a promise is broken, at the default confidence level
 MOST_FLATTERY = 0.01

@@ -19,13 +19,13 @@ from benchmarks.harness import (
     progress,
     seconds,
 )
-from benchmarks.processes import gateway_client
 from linc.client import Client
 from linc.schemas.calibration import Calibration
 from service.backends.factory import create_backend
 from service.backends.protocol import Wanted
 from service.prompts.prompt import Prompt
 from service.settings import Settings
+from testbed.processes import gateway_client
 
 ROWS, ROUNDS = 32, 6
 # vLLM keeps a core busy for a second after its last reply, which would slow the next sender.

@@ -12,9 +12,9 @@ import sqlalchemy as sa
 import typer
 
 from benchmarks.harness import print_table
-from benchmarks.processes import LINC, environment, gateway, instant_server, wait_until
 from linc.client import Client
 from service.cli.sql import connected
+from testbed.processes import LINC, environment, gateway, instant_server, wait_until
 
 EXAMPLES = [{"text": f"{label} {n}", "label": label} for n in range(10) for label in ("yes", "no")]
 QUERY = "SELECT id, text FROM bench_rows"

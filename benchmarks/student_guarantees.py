@@ -9,7 +9,7 @@ import typer
 from benchmarks.embedded import TASK, Embedded
 from benchmarks.guarantees import COVERAGE, POPULATION, RECALL, TARGET, Figures, simulated_service
 from benchmarks.harness import Rows, print_table, progress
-from benchmarks.simulated import EVEN, SKEWED, Problem, WordyWorld
+from testbed.simulated import EVEN, SKEWED, Problem, WordyWorld
 
 UNLABELLED, AGREEMENT = 400, 0.93
 # A problem, and how the student is made. Each is near a target, where a promise breaks most easily.

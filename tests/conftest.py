@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from benchmarks.processes import instant_server
+from testbed.processes import instant_server
 from tests.postgres import Postgres
 from tests.support import MODEL, serving
 

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from subprocess import CompletedProcess
 
-from benchmarks.processes import ROOT, Server
 from service.cli.main import main
+from testbed.processes import ROOT, Server
 
 FORKS = multiprocessing.get_context("forkserver")
 # A fork runs the main script again, which imports pytest.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psycopg
 
-from benchmarks.processes import free_port
+from testbed.processes import free_port
 from tests.support import missing
 
 

@@ -15,12 +15,12 @@ import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import MetaData
 
-from benchmarks.processes import ROOT, free_port, wait_until
 from service.api.app import create_app
 from service.files.output import Output
 from service.files.writing import write_table
 from service.settings import Settings
 from service.store.database import connect
+from testbed.processes import ROOT, free_port, wait_until
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MODEL = "distilbert/distilgpt2"

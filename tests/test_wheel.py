@@ -12,7 +12,7 @@ from zipfile import ZipFile
 import httpx
 import pytest
 
-from benchmarks.processes import ROOT, environment, free_port, wait_until
+from testbed.processes import ROOT, environment, free_port, wait_until
 
 PACKAGES = {
     "calibrators": "calibrators",

@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.processes import gateway
+from testbed.processes import gateway
 from tests.support import TICKETS, calibrate, job_when, ok
 from tests.write_release import write_databases
 

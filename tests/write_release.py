@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.processes import gateway, instant_server
+from testbed.processes import gateway, instant_server
 from tests.postgres import Postgres
 from tests.support import TICKETS, calibrate, finished, job_when, ok
 

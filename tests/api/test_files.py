@@ -6,10 +6,10 @@ import json
 import openpyxl
 import pytest
 
-from benchmarks.processes import ROOT
 from linc import Client
 from service.backends.factory import create_backend
 from service.settings import Settings
+from testbed.processes import ROOT
 from tests.support import (
     TICKETS,
     calibrate,

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import ValidationError
 
-from benchmarks.processes import wait_until
 from service.backends.factory import create_backend, create_embedder
 from service.backends.protocol import Prompts, Wanted, is_bulk_work
 from service.errors import BackendError, InvalidInput
 from service.settings import Settings
+from testbed.processes import wait_until
 from tests.backends.replay import answering
 from tests.backends.test_faults import read, recorded, support_check, use
 from tests.support import ok, refused, serving

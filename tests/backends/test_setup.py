@@ -6,8 +6,8 @@ import subprocess
 import pytest
 from sqlalchemy import text
 
-from benchmarks.processes import ROOT
 from service.store.database import connect
+from testbed.processes import ROOT
 from tests.support import calibrate, serving
 
 

@@ -9,7 +9,7 @@ import sys
 import openpyxl
 from playwright.sync_api import expect
 
-from benchmarks.processes import ROOT, wait_until
+from testbed.processes import ROOT, wait_until
 from tests.browser.visitor import KEY, as_csv, clear_rows
 from tests.support import TICKETS, add, calibrate, evaluate, ok, predict, stored
 

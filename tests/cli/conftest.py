@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from benchmarks.processes import environment
+from testbed.processes import environment
 from tests.forks import run_forked
 from tests.support import serving
 

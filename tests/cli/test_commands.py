@@ -6,7 +6,7 @@ import subprocess
 import openpyxl
 import pytest
 
-from benchmarks.processes import LINC, free_port, wait_until
+from testbed.processes import LINC, free_port, wait_until
 from tests.support import TICKETS, calibrate, csv_rows, ok
 
 

@@ -2,7 +2,7 @@
 
 from markdown_it import MarkdownIt
 
-from benchmarks.processes import ROOT
+from testbed.processes import ROOT
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(DOCS.glob("*.md"))]

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.harness import EMBEDDER
-from benchmarks.processes import ROOT, environment
 from service.backends.local.embedder import LocalEmbedder
+from testbed.processes import ROOT, environment
 from tests.docs.pages import DOCS, code_blocks
 from tests.support import serving
 

@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from benchmarks.simulated import EVEN, Problem, World
+from testbed.simulated import EVEN, Problem, World
 from tests.support import ok, serving
 
 CLEAR = Problem(EVEN, 3.0)

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from benchmarks.simulated import EVEN, Problem
 from service.data import audit as audit_rows
 from service.data.record import Draw, Label, Record, Row, Scope, Snapshot
 from service.store.audit import AuditStore
+from testbed.simulated import EVEN, Problem
 from tests.labelling.conftest import Desk
 from tests.support import (
     add,

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.simulated import EVEN, Problem
 from service.data.naming import Naming
 from service.reading.features import choose_coding
+from testbed.simulated import EVEN, Problem
 from tests.browser.visitor import as_csv
 from tests.labelling.conftest import LABELS, Desk
 from tests.support import (

@@ -1,6 +1,6 @@
 """Several people on one pool."""
 
-from benchmarks.simulated import EVEN, Problem
+from testbed.simulated import EVEN, Problem
 from tests.support import ok, on_sqlite_only, warning_codes
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.simulated import EVEN, Problem
+from testbed.simulated import EVEN, Problem
 from tests.labelling.conftest import CLEAR, Desk
 from tests.promises.problems import (
     DRIFTED,

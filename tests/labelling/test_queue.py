@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from benchmarks.simulated import Problem
 from service.errors import BackendUnavailable
+from testbed.simulated import Problem
 from tests.labelling.conftest import CLEAR
 from tests.support import finished, ok, on_sqlite_only, predict, refused, warning_codes
 

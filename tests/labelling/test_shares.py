@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from benchmarks.simulated import Problem
 from calibrators.metrics import accuracy_interval
 from calibrators.promises.shares import share_of
+from testbed.simulated import Problem
 from tests.support import on_sqlite_only, warning_codes
 
 

@@ -2,7 +2,7 @@
 
 import socket
 
-from benchmarks.processes import wait_until
+from testbed.processes import wait_until
 from tests.forks import ForkedGateway
 from tests.support import TICKETS, calibrate, finished, job_when, ok, predict
 

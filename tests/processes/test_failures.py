@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from benchmarks.processes import gateway, wait_until
+from testbed.processes import gateway, wait_until
 from tests.forks import ForkedGateway
 from tests.support import (
     TICKETS,

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import httpx
 
-from benchmarks.processes import wait_until
+from testbed.processes import wait_until
 from tests.processes.test_failures import SLOW, replica
 from tests.support import TICKETS, ok
 

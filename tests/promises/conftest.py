@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from benchmarks.simulated import World
+from testbed.simulated import World
 from tests.support import serving
 
 

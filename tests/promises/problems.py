@@ -1,4 +1,4 @@
-from benchmarks.simulated import EVEN, Problem
+from testbed.simulated import EVEN, Problem
 from tests.support import predict
 
 PERFECT = Problem(EVEN, 12)

@@ -8,8 +8,8 @@ from sqlalchemy import event
 from sqlalchemy.engine import Engine
 from sqlalchemy.pool import Pool
 
-from benchmarks.processes import wait_until
 from calibrators.methods import discriminant
+from testbed.processes import wait_until
 from tests.promises.problems import DRIFTED, GOOD, guarantee
 from tests.support import add, calibrate, evaluate, finished, ok, refused, results, stored
 

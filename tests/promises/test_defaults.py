@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.simulated import EVEN, Problem
+from testbed.simulated import EVEN, Problem
 from tests.promises.problems import DRIFTED, GOOD, MISLABELLED, PERFECT, guarantee, wrongly_labelled
 from tests.support import (
     add,

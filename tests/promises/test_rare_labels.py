@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.simulated import Problem
+from testbed.simulated import Problem
 from tests.support import (
     calibrate,
     evaluate,

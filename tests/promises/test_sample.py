@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.simulated import Problem
+from testbed.simulated import Problem
 from tests.promises.problems import (
     GOOD,
     MISLABELLED,

@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from benchmarks.simulated import EVEN, Problem, WordyWorld
 from service.errors import BackendUnavailable
+from testbed.simulated import EVEN, Problem, WordyWorld
 from tests.support import calibrate, ok, serving
 
 CLEAR = Problem(EVEN, 3.0)

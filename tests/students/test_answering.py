@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from benchmarks.simulated import Problem, World
+from testbed.simulated import Problem, World
 from tests.students.conftest import CLEAR, distill, share_by_student, unlabelled
 from tests.support import (
     calibrate,

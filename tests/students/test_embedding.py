@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from benchmarks.processes import LINC, environment
-from benchmarks.simulated import Problem
+from testbed.processes import LINC, environment
+from testbed.simulated import Problem
 from tests.students.conftest import CLEAR, distill, share_by_student
 from tests.support import calibrate, predict, refused, serving
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.simulated import Problem, World
 from service.store.database import connect
 from service.store.tables import versions
+from testbed.simulated import Problem, World
 from tests.students.conftest import CLEAR, distill, unlabelled
 from tests.support import calibrate, evaluate, ok, on_sqlite_only, predict, warning_codes
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks.guarantees import simulated_service
-from benchmarks.simulated import Problem, World
 from benchmarks.student_guarantees import simulate
 from calibrators.students.features import Features, sparse_ngrams
 from calibrators.students.regression import Kernels
+from testbed.simulated import Problem, World
 
 
 @pytest.mark.parametrize("case", ["even, hard, embedder", "85/5/5/5, hard"])

@@ -107,4 +107,4 @@ def gateway_client(database_url: str = "", **settings: object) -> Iterator[Clien
 
 
 def instant_server() -> Server:
-    return Server([sys.executable, "-m", "benchmarks.instant_server"])
+    return Server([sys.executable, "-m", "testbed.instant_server"])

@@ -4,11 +4,11 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.harness import Rows
 from calibrators.arrays import Floats
 from service.backends.protocol import (
     Generated,
@@ -20,6 +20,8 @@ from service.backends.protocol import (
     TokenScores,
     Wanted,
 )
+
+Rows = list[dict[str, Any]]
 
 PROBES = 24
 ROW = re.compile(r"row (\d+)")
