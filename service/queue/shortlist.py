@@ -20,8 +20,9 @@ from service.data.teaching import answers
 from service.data.texts import Fields, exact_hash
 from service.fitting.cross_validation import fit_only
 from service.fitting.inputs import FitInputs
-from service.queue.typical import opening, untouched_rows, within
+from service.queue.typical import untouched_rows
 from service.reading.arrays import Array
+from service.reading.openings import opening, within
 from service.reading.rows import as_sent
 from service.store.pool import Pool
 

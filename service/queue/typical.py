@@ -1,22 +1,17 @@
 """The first rows to label: varied, and each like many others. They need no language model."""
 
 import asyncio
-from collections.abc import Iterable
 
-from calibrators.arrays import Floats
 from calibrators.choosing import typical_rows
-from calibrators.ngrams import ngram_features
 from service.context import Context
 from service.data.record import LAST_RANK, Row
-from service.data.texts import Fields
+from service.reading.openings import vectors_of, within
 from service.store.pool import Pool
-from service.telemetry import backend_call
 
 # More are worth less than doubtful rows, even with 77 labels.
 TYPICAL_ROWS = 20
 # What an embedder on one core gets through in about ten seconds.
 MOST_ROWS_COMPARED, MOST_CHARACTERS_COMPARED = 1_500, 120_000
-CHARACTERS_A_ROW = 400
 
 
 async def typical_numbers(context: Context, pool: Pool, seed: int) -> list[int]:
@@ -25,16 +20,10 @@ async def typical_numbers(context: Context, pool: Pool, seed: int) -> list[int]:
     if found is not None:
         return list(found)
     rows = await asyncio.to_thread(untouched_rows, context, pool, LAST_RANK, MOST_ROWS_COMPARED)
-    rows = within(rows, MOST_CHARACTERS_COMPARED, CHARACTERS_A_ROW)
+    rows = within(rows, MOST_CHARACTERS_COMPARED)
     numbers = [row.number for row in rows]
     if len(rows) > TYPICAL_ROWS:
-        texts = [opening(row.fields, CHARACTERS_A_ROW) for row in rows]
-        vectors: Floats
-        if embedder := context.embedders.default:
-            with backend_call():
-                vectors = await embedder.embed(texts)
-        else:
-            vectors = await asyncio.to_thread(ngram_features, texts)
+        vectors = await vectors_of(rows, context.embedders.default)
         numbers = [
             numbers[i] for i in await asyncio.to_thread(typical_rows, vectors, TYPICAL_ROWS, seed)
         ]
@@ -45,18 +34,3 @@ async def typical_numbers(context: Context, pool: Pool, seed: int) -> list[int]:
 def untouched_rows(context: Context, pool: Pool, below: int, limit: int) -> list[Row]:
     with context.pools.reading(pool) as rows:
         return rows.from_the_end(below, limit, untouched=True)
-
-
-def opening(fields: Fields, characters: int) -> str:
-    return "\n".join(text[:characters] for text in fields.values())[:characters]
-
-
-def within(rows: Iterable[Row], characters: int, most_a_row: int) -> list[Row]:
-    """The first rows, up to that much text."""
-    taken = []
-    for row in rows:
-        if characters <= 0:
-            break
-        taken.append(row)
-        characters -= min(sum(map(len, row.fields.values())), most_a_row)
-    return taken

@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from linc.schemas.common import Notice
+from service.backends.embedders import Embedders
 from service.backends.protocol import Embedder
 from service.data.record import Row
 from service.errors import BackendUnavailable
@@ -43,25 +44,49 @@ async def embedder_for_language(
 
     There is a warning where neither an embedder nor the model at hand can read them well.
     """
+    embedder, language = await _best_embedder(reader.embedders, usual, rows)
+    if not language or await _model_is_multilingual(reader, plan):
+        return embedder, []
+    readers = "the model and the embedder read" if usual else "the model reads"
+    return usual, [_warning(language, readers, "calibrate again")]
+
+
+async def embedder_for_rows(
+    embedders: Embedders, rows: Sequence[Row]
+) -> tuple[Embedder | None, list[Notice]]:
+    """The same for rows that only an embedder is to read. None if the service has none."""
+    if embedders.default is None:
+        return None, []
+    name, language = await _best_embedder(embedders, embedders.default.name, rows)
+    assert name
+    warnings = [_warning(language, "the embedder reads", "try again")] if language else []
+    return await embedders.named(name), warnings
+
+
+async def _best_embedder(
+    embedders: Embedders, usual: str | None, rows: Sequence[Row]
+) -> tuple[str | None, str | None]:
+    """Return its name; and the code of the rows' language, if even it reads that poorly."""
     stride = max(len(rows) // ROWS_SAMPLED, 1)
     texts = []
     for row in rows[::stride]:
         texts.append(" ".join(text[:CHARACTERS_SAMPLED] for text in row.fields.values()))
     language = await asyncio.to_thread(_foreign_language, texts)
-    if not language or (usual and await _is_multilingual(await reader.embedders.named(usual))):
-        return usual, []
-    if reader.embedders.has(MULTILINGUAL_EMBEDDER):
+    if not language or (usual and await _is_multilingual(await embedders.named(usual))):
+        return usual, None
+    if embedders.has(MULTILINGUAL_EMBEDDER):
         with suppress(BackendUnavailable):  # it cannot be downloaded
-            return (await reader.embedders.named(MULTILINGUAL_EMBEDDER)).name, []
-    if await _model_is_multilingual(reader, plan):
-        return usual, []
-    readers = "the model and the embedder read" if usual else "the model reads"
+            return (await embedders.named(MULTILINGUAL_EMBEDDER)).name, None
+    return usual, language
+
+
+def _warning(language: str, readers: str, then: str) -> Notice:
     detail = (
         f"Much of the text is not in English (its language code looks like {language!r}), and "
         f"{readers} other languages poorly. Start the service with a multilingual embedder, "
-        f"such as LINC_EMBEDDING_MODEL={MULTILINGUAL_EMBEDDER}, and calibrate again."
+        f"such as LINC_EMBEDDING_MODEL={MULTILINGUAL_EMBEDDER}, and {then}."
     )
-    return usual, [Notice(code="language_read_poorly", detail=detail)]
+    return Notice(code="language_read_poorly", detail=detail)
 
 
 def _foreign_language(texts: Sequence[str]) -> str | None:
