@@ -25,20 +25,26 @@ KINDS: dict[str, Kind] = {
     "answered_by": "text",
     "neighbours": "json",
     "unfamiliar": "boolean",
+    "parent": "text",
+    "parent_confidence": "number",
+    "parent_accepted": "boolean",
 }
+PARENT_FIELDS = ("parent", "parent_confidence", "parent_accepted")
 # Programs read these by their places, so a new column goes at the end.
 ORDERS: dict[Layout, tuple[str, ...]] = {
     "file": (
         *("label", "confidence", "entropy", "accepted", "reason", "prediction_set", "error"),
         *("labels", "flagged", "truncated", "answered_by", "neighbours", "unfamiliar"),
+        *PARENT_FIELDS,
     ),
     "pool": (
         *("label", "labelled_by", "confidence", "accepted", "reason", "flagged", "answered_by"),
-        *("error", "unfamiliar"),
+        *("error", "unfamiliar", *PARENT_FIELDS),
     ),
     "results": (
         *("index", "id", "label", "confidence", "entropy", "accepted", "reason", "prediction_set"),
         *("error", "labels", "flagged", "truncated", "answered_by", "labelled_by", "unfamiliar"),
+        *PARENT_FIELDS,
     ),
 }
 # For a column whose name the user's file has already. A pool's label may be a person's.
@@ -55,6 +61,7 @@ class ResultColumns:
     recall: bool = False
     coverage: bool = False
     student: bool = False
+    parents: bool = False
     neighbours: bool = False
     probabilities_of: Sequence[str] = ()  # labels
     of_pool: bool = False
@@ -69,6 +76,7 @@ class ResultColumns:
             precision=bool(terms.get("guarantee")),
             recall=bool(terms.get("recall_guarantee")),
             student=bool(terms.get("student")),
+            parents=bool(terms.get("parents")),
             of_pool=bool(terms.get("pool")),
             **more,
         )
@@ -89,6 +97,9 @@ class ResultColumns:
             "flagged": self.recall,
             "answered_by": self.student,
             "neighbours": self.neighbours,
+            "parent": self.parents,
+            "parent_confidence": self.parents,
+            "parent_accepted": self.parents and self.precision,
         }
         return [name for name in ORDERS[self.layout] if is_wanted.get(name, True)]
 

@@ -31,6 +31,7 @@ def _columns(answer: dict[str, Any], probabilities: bool) -> dict[str, Column]:
         recall=answer["recall_guarantee"] is not None,
         coverage=is_given("prediction_set"),
         student="student" in field("answered_by"),
+        parents=is_given("parent"),
         neighbours=is_given("neighbours"),
         probabilities_of=labels if probabilities else (),
     )

@@ -64,6 +64,9 @@ class TaskSettings(Request):
     other_label: Name | None = Field(
         None, description='The label that means "none of these". It needs no example.'
     )
+    parents: dict[Name, Name] = Field(
+        {}, max_length=MAX_LABELS, description="By label, its parent. Without one it is its own."
+    )
     feature_fields: list[Name] = Field(
         [],
         max_length=MAX_FEATURE_FIELDS,
@@ -186,6 +189,7 @@ class Config(BaseModel):
     max_text_tokens: int | None
     multi_label: bool
     other_label: str | None = None
+    parents: dict[str, str] = {}
     feature_fields: list[str] = []
 
 

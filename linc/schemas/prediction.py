@@ -97,6 +97,9 @@ class Prediction(BaseModel):
     unfamiliar: bool | None = Field(
         None, description="The text is unlike the examples, so its label means little."
     )
+    parent: str | None = Field(None, description="In a task with `parents`: the likeliest.")
+    parent_confidence: float | None = None
+    parent_accepted: bool | None = Field(None, description="Under `parent_guarantee`.")
 
 
 class Guarantee(BaseModel):
@@ -139,6 +142,7 @@ class Predictions(BaseModel):
     calibration: CalibrationSummary | None
     guarantee: Guarantee | None
     recall_guarantee: RecallGuarantee | None = None
+    parent_guarantee: Guarantee | None = None
     predictions: list[Prediction]
     warnings: list[Notice]
     usage: Usage
@@ -185,5 +189,6 @@ class Evaluation(BaseModel):
     recall_guarantee: RecallGuarantee | None = Field(None, description="From these rows alone.")
     serving_guarantee: Guarantee = Field(description="What `/predict` now promises.")
     serving_recall_guarantee: RecallGuarantee | None = None
+    serving_parent_guarantee: Guarantee | None = None
     warnings: list[Notice]
     usage: Usage

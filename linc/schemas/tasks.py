@@ -26,6 +26,7 @@ class VersionSummary(BaseModel):
     accuracy: float | None
     ece: float | None
     multi_label: bool
+    has_parents: bool = False
     student_share: float | None = Field(None, description="Null for a version with no student.")
     drifted: bool = Field(
         False, description="Fresh rows did worse than estimated. The figures are theirs."

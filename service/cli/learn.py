@@ -25,6 +25,7 @@ from service.cli.options import (
     LabelSeparator,
     NoHeader,
     OtherLabel,
+    ParentsFile,
     PositiveLabel,
     Sheet,
     SkipBadRows,
@@ -34,6 +35,7 @@ from service.cli.options import (
     TextColumn,
     VersionOption,
     given,
+    read_parents,
     source_of,
 )
 from service.cli.output import AsJson, print_json, print_table, warn
@@ -105,6 +107,7 @@ def calibrate(
         bool | None, typer.Option(help="Default: if any row has several. A row with none needs it.")
     ] = None,
     other_label: OtherLabel = None,
+    parents: ParentsFile = None,
     max_text_tokens: Annotated[
         str | None, typer.Option(help="How much of a row is read: a number, auto, or none for all.")
     ] = None,
@@ -127,6 +130,7 @@ def calibrate(
         labels=labels and next(csv.reader([labels.replace("\n", " ")], skipinitialspace=True)),
         multi_label=multi_label,
         other_label=other_label,
+        parents=parents and read_parents(parents),
         template=template,
         instruction=instruction,
         feature_fields=feature_fields,
@@ -265,17 +269,20 @@ def labels(
         tuple[str, str] | None,
         typer.Option(metavar="OLD NEW", help="A name in use merges the two."),
     ] = None,
+    parents: ParentsFile = None,
     activate: Activate = None,
     as_json: AsJson = False,
 ) -> None:
-    """List a task's labels; or declare, rename or merge them, which makes a version."""
-    if add and rename:
-        raise InvalidInput("invalid_request", "Give --add or --rename, one at a time.")
+    """List a task's labels; or declare, rename, merge or nest them, which makes a version."""
+    if sum(map(bool, (add, rename, parents))) > 1:
+        raise InvalidInput("invalid_request", "Give --add, --rename or --parents, one at a time.")
     with Client() as client:
         active = client.version(task, chosen_version(client.task(task), None).version)
         change: dict[str, Any] = {}
         if rename:
             change = {"rename_labels": dict([rename])}
+        elif parents:
+            change = {"parents": read_parents(parents)}
         elif add:
             words = active.config.verbalizers
             kept = [{"name": name, "verbalizer": words.get(name)} for name in active.labels]
@@ -289,7 +296,11 @@ def labels(
             for row in client.examples(task)
             for name in (row.label if isinstance(row.label, list) else [row.label])
         )
+    parent_of = active.config.parents
     if as_json:
         print_json([{"label": name, "examples": counts[name]} for name in active.labels])
+    elif parent_of:
+        rows = [[name, parent_of.get(name, name), counts[name]] for name in active.labels]
+        print_table(["label", "parent", "rows"], rows)
     else:
         print_table(["label", "rows"], [[name, counts[name]] for name in active.labels])

@@ -1,10 +1,13 @@
 """The arguments and options that several commands take."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic import TypeAdapter
 
+from service.errors import InvalidInput
 from service.files.source import Source
 
 FORMATS = "CSV, TSV, a workbook, Parquet, JSON or JSONL."
@@ -36,6 +39,10 @@ Activate = Annotated[
 OtherLabel = Annotated[
     str | None, typer.Option(help='The label that means "none of these". It needs no example.')
 ]
+ParentsFile = Annotated[
+    Path | None,
+    typer.Option(help='A JSON file such as {"refund": "billing"}.', exists=True, dir_okay=False),
+]
 TargetPrecision = Annotated[
     float | None, typer.Option(help="Accept only rows of which this share will be right, as 0.95.")
 ]
@@ -55,6 +62,14 @@ def source_of(
     path: Path, text_column: str | None, sheet: str | None, encoding: str | None, no_header: bool
 ) -> Source:
     return Source(path, text_column, sheet, encoding, False if no_header else None)
+
+
+def read_parents(path: Path) -> dict[str, str]:
+    try:
+        return TypeAdapter(dict[str, str]).validate_python(json.loads(path.read_bytes()))
+    except ValueError as error:
+        detail = f'{path} must be JSON with a parent for each label, as {{"refund": "billing"}}.'
+        raise InvalidInput("invalid_request", detail) from error
 
 
 def given(**options: Any) -> dict[str, Any]:

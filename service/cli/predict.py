@@ -32,7 +32,7 @@ from service.cli.options import (
     source_of,
 )
 from service.cli.output import AsJson, messages, print_json, print_table, say, shortened, warn
-from service.cli.summaries import describe_promises, text_of
+from service.cli.summaries import describe_parent_promise, describe_promises, text_of
 from service.errors import InvalidInput
 from service.files.blocks import Block
 from service.files.cells import as_text
@@ -113,6 +113,7 @@ def predict(
             recall=bool(target_recall),
             coverage=bool(coverage),
             student=chosen.student_share is not None,
+            parents=chosen.has_parents,
             neighbours=bool(neighbours),
             probabilities_of=client.labels(task, chosen.version) if probabilities else (),
         )
@@ -173,7 +174,7 @@ def _tell_written(
     if counts["errors"]:
         warn([f"{counts['errors']} rows have no label. The error column says why."])
     if as_json:
-        promises = terms.model_dump(include={"guarantee", "recall_guarantee"})
+        promises = terms.model_dump(include={"guarantee", "recall_guarantee", "parent_guarantee"})
         print_json({"output": destination, **counts, **promises})
         return
     say(f"Wrote {counts['rows']} rows to {destination}")
@@ -204,6 +205,7 @@ def _tell_terms(
     """Before the work, so that it can be called off. After it, only if they are not as `said`."""
     warnings = [notice.detail for notice in terms.warnings]
     promises = describe_promises(terms.guarantee, terms.recall_guarantee, positive_label)
+    promises += describe_parent_promise(terms.parent_guarantee)
     if [*warnings, *promises] != said:
         if said is not None:
             messages.print("The rows were decided on the terms that the job began with.")

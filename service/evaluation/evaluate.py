@@ -61,7 +61,7 @@ async def evaluate(
 
     def score_and_store() -> Evaluation:
         test = _as_test(context, cached, tester.outcomes(answers))
-        document = test.outcomes.dump()
+        document = test.outcomes.dump(whole=bool(cached.version.parents))
         was_read = np.arange(len(test.outcomes.evidence)) < len(rows)
         raw = before_calibration(test.outcomes, was_read, read.rows)
         metrics = metrics_of(test.outcomes, "held_out", raw)
@@ -84,6 +84,7 @@ async def evaluate(
             recall_guarantee=own.recall_guarantee,
             serving_guarantee=serving.guarantee,
             serving_recall_guarantee=serving.recall_guarantee,
+            serving_parent_guarantee=serving.parent_guarantee,
             warnings=[*warnings, *serving.warnings, *missed_label_warnings(metrics)],
             usage=reader.usage,
         )

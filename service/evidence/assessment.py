@@ -72,10 +72,17 @@ class Assessment:
             return rules
         of_model = self.rules(replace(goals, answer_with="model"))
         assert of_model.guarantee
-        lost = of_model.guarantee.accepted_share - rules.guarantee.accepted_share
-        if lost > MOST_LOST_TO_A_STUDENT:
-            of_model.warnings.append(model_asked_notice(rules.guarantee, of_model.guarantee))
-            return of_model
+        for own, models in (
+            (rules.guarantee, of_model.guarantee),
+            (rules.parent_guarantee, of_model.parent_guarantee),
+        ):
+            if (
+                own
+                and models
+                and models.accepted_share - own.accepted_share > MOST_LOST_TO_A_STUDENT
+            ):
+                of_model.warnings.append(model_asked_notice(own, models))
+                return of_model
         best_targets = (rules.guarantee.best_target or 0, of_model.guarantee.best_target or 0)
         if rules.guarantee.status == "unattainable" and best_targets[1] > best_targets[0]:
             rules.guarantee = of_model.guarantee

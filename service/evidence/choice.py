@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from calibrators.evidence import Evidence, is_worse, pooled
+from calibrators.parents import Parents
 from linc.schemas.common import Basis
 from linc.schemas.prediction import AnswerWith
 from service.data.record import Scope
@@ -77,6 +78,30 @@ class ChosenEvidence:
     @property
     def standing_estimate(self) -> Evidence | None:
         return self.estimate.evidence if self.estimate and not self.drift else None
+
+    @property
+    def best_first(self) -> list[Evidence]:
+        """The rows that a promise could rest on."""
+        return [each for each in (self.fresh, self.standing_estimate) if each]
+
+    def by_parent(self, parents: Parents) -> "ChosenEvidence":
+        """The same rows in the parents' columns, so that the same tests make their promise."""
+
+        def each_of(tests: list[Evidence]) -> list[Evidence]:
+            return list(map(parents.evidence, tests))
+
+        audited = self.audited
+        if audited:
+            audited = replace(audited, evidence=parents.evidence(audited.evidence))
+        return ChosenEvidence(
+            estimate=self.estimate.by_parent(parents) if self.estimate else None,
+            drift=self.drift,
+            own=each_of(self.own),
+            against_estimate=each_of(self.against_estimate),
+            against_own=each_of(self.against_own),
+            inherited=list(map(each_of, self.inherited)),
+            audited=audited,
+        )
 
 
 def has_drifted(estimate: Evidence, fresh: Evidence) -> bool:

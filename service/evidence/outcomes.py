@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from calibrators.arrays import Flags, Floats, Integers
 from calibrators.evidence import Evidence
 from calibrators.metrics import entropy
+from calibrators.parents import Parents
 from service.data.naming import Naming
 from service.reading.arrays import Array
 
@@ -76,6 +77,10 @@ class Outcomes:
     def answering(self, answer_with: str) -> "Outcomes":
         return replace(self, evidence=self.alone.get(answer_with, self.evidence))
 
+    def by_parent(self, parents: Parents) -> "Outcomes":
+        evidence = parents.evidence(self.evidence)
+        return Outcomes(parents.names, parents.names, False, evidence, self.facts, looks=self.looks)
+
     def under(self, labels: Sequence[str], naming: Naming) -> Evidence:
         """The evidence in the columns of another version. A label that it lacks has no column."""
         names = [naming.name_of(category) for category in self.categories]
@@ -88,10 +93,14 @@ class Outcomes:
         probabilities = np.minimum(evidence.probabilities @ moves, 1)
         return replace(evidence, truth=truth, chosen=chosen, probabilities=probabilities)
 
-    def dump(self) -> str:
+    def dump(self, *, whole: bool = False) -> str:
+        """With `whole`, every probability is kept. A parent's promise needs their exact sums."""
+        likeliest = len(self.labels) if whole else LIKELIEST_KEPT
         packed = {
-            "evidence": _StoredEvidence.of(self.evidence),
-            "alone": {name: _StoredEvidence.of(each) for name, each in self.alone.items()},
+            "evidence": _StoredEvidence.of(self.evidence, likeliest),
+            "alone": {
+                name: _StoredEvidence.of(each, likeliest) for name, each in self.alone.items()
+            },
             "facts": {name: self.facts[name] for name in ROW_FACTS.names or ()},
         }
         return _StoredOutcomes(**vars(self) | packed).model_dump_json()
@@ -127,9 +136,9 @@ class _StoredEvidence(BaseModel):
     carried: Array
 
     @classmethod
-    def of(cls, evidence: Evidence) -> Self:
+    def of(cls, evidence: Evidence, likeliest_kept: int) -> Self:
         kept: Flags = evidence.truth | evidence.chosen
-        likeliest = np.argsort(-evidence.probabilities, axis=1)[:, :LIKELIEST_KEPT]
+        likeliest = np.argsort(-evidence.probabilities, axis=1)[:, :likeliest_kept]
         np.put_along_axis(kept, likeliest, True, axis=1)
         return cls(
             log_probabilities=_logs(np.where(kept, evidence.probabilities, np.nan), np.float16),

@@ -145,8 +145,8 @@ def _promise_before_audit(
 
 def best_target(claim: Precision, chosen: ChosenEvidence, level: float) -> float | None:
     """The highest whole percentage below the claim's target that would be met."""
-    at_hand = [each for each in (chosen.fresh, chosen.standing_estimate) if each]
-    ceiling = max((highest_precision(each, level, claim.label) for each in at_hand), default=0.0)
+    ceilings = (highest_precision(each, level, claim.label) for each in chosen.best_first)
+    ceiling = max(ceilings, default=0.0)
     highest = min(math.floor(100 * ceiling), math.ceil(round(100 * claim.target, 6)) - 1)
     for percent in range(highest, LOWEST_TARGET_PERCENT - 1, -1):
         promise, _ = promise_of(replace(claim, target=percent / 100), chosen, level)

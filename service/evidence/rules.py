@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from calibrators.parents import Parents
 from calibrators.policy import DecisionPolicy
 from calibrators.promises.coverage import coverage_threshold
 from calibrators.promises.promise import Promise
@@ -46,18 +47,38 @@ class DecisionRules(BaseModel):
     recall_guarantee: RecallGuarantee | None
     warnings: list[Notice]
     answer_with: AnswerWith | None = None  # None: as the request says
+    parent_policy: DecisionPolicy = DecisionPolicy()
+    parent_guarantee: Guarantee | None = None
+
+    @property
+    def guarantees(self) -> list[Guarantee | RecallGuarantee]:
+        every = (self.guarantee, self.recall_guarantee, self.parent_guarantee)
+        return [each for each in every if each]
+
+    @property
+    def promises_anything(self) -> bool:
+        return any(each.status == "met" for each in self.guarantees)
+
+
+def parents_of(version: VersionDetails) -> Parents | None:
+    parent_of = version.config.parents
+    return Parents.of(sorted(version.labels), parent_of) if parent_of else None
 
 
 def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> DecisionRules:
     label, level = check_goals(version, goals), goals.confidence_level
-    policy = DecisionPolicy(label=label)
-    guarantee = recall_guarantee = None
+    policy, parent_policy = DecisionPolicy(label=label), DecisionPolicy()
+    guarantee = recall_guarantee = parent_guarantee = None
     warnings = drift_warnings(chosen.drift)
 
     if goals.target_precision:
         claim = Precision(goals.target_precision, label)
-        precision, guarantee = _precision(version, chosen, claim, level)
+        precision, guarantee = _precision(version, sorted(version.labels), chosen, claim, level)
         policy = replace(policy, precision=precision)
+    if goals.target_precision and (parents := parents_of(version)):
+        by_parent, claim = chosen.by_parent(parents), Precision(goals.target_precision, None)
+        precision, parent_guarantee = _precision(version, parents.names, by_parent, claim, level)
+        parent_policy = DecisionPolicy(precision=precision)
     if goals.target_recall and label is not None:
         sought = Recall(goals.target_recall, label, version.config.multi_label)
         recall, basis = promise_of(sought, chosen, level)
@@ -66,7 +87,7 @@ def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> 
     if any(each and each.status == "refuted" for each in (guarantee, recall_guarantee)):
         warnings.append(refuted_warning())
 
-    best_first = [each for each in (chosen.fresh, chosen.standing_estimate) if each]
+    best_first = chosen.best_first
     if goals.coverage:
         found = [coverage_threshold(each, goals.coverage) for each in best_first]
         thresholds = [threshold for threshold in found if threshold is not None]
@@ -84,18 +105,23 @@ def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> 
         recall_guarantee=recall_guarantee,
         warnings=warnings,
         answer_with=goals.answer_with,
+        parent_policy=parent_policy,
+        parent_guarantee=parent_guarantee,
     )
 
 
 def _precision(
-    version: VersionDetails, chosen: ChosenEvidence, claim: Precision, level: float
+    version: VersionDetails,
+    columns: Sequence[str],
+    chosen: ChosenEvidence,
+    claim: Precision,
+    level: float,
 ) -> tuple[Promise, Guarantee]:
     """The promise that rows are decided by, and the same as users are told it."""
     promise, basis = promise_of(claim, chosen, level)
     promise = as_served(claim, chosen, promise, basis)
     guarantee = guarantee_of(promise, basis)
-    labels = sorted(version.labels)
-    guarantee.unreliable_labels = [labels[column] for column in promise.refused_labels]
+    guarantee.unreliable_labels = [columns[column] for column in promise.refused_labels]
     if promise.more_examples and basis == "cross_validation":
         # Some of the rows to come may become demonstrations.
         guarantee.more_examples += max(MOST_AUTO_SHOTS - version.config.shots, 0)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from calibrators.policy import DecisionPolicy
 from calibrators.promises.likeness import Impression, is_less_familiar, is_less_sure
 from calibrators.promises.promise import Promise
 from linc.schemas.common import Notice
@@ -23,10 +24,17 @@ def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impressio
         distinct = evidence.distinct
         return Impression(evidence.familiar[distinct], evidence.confidence[distinct])
 
+    def is_uncovered(guarantee: Guarantee | None) -> bool:
+        sample = sample_of(guarantee)
+        return bool(sample and (is_less_familiar(sample, rows) or is_less_sure(sample, rows)))
+
     judged = rules
-    sample = sample_of(rules.guarantee)
-    if sample and (is_less_familiar(sample, rows) or is_less_sure(sample, rows)):
-        judged = _without_precision(judged)
+    if rules.guarantee and is_uncovered(rules.guarantee):
+        policy, guarantee = _without_precision(rules.policy, rules.guarantee)
+        judged = judged.model_copy(update={"policy": policy, "guarantee": guarantee})
+    if rules.parent_guarantee and is_uncovered(rules.parent_guarantee):
+        policy, guarantee = _without_precision(rules.parent_policy, rules.parent_guarantee)
+        judged = judged.model_copy(update={"parent_policy": policy, "parent_guarantee": guarantee})
     # More rows of the label that is sought would lower the confidence, and harm no recall.
     sample = sample_of(rules.recall_guarantee)
     if sample and is_less_familiar(sample, rows):
@@ -40,14 +48,12 @@ def _withdrawn(promise: Promise, share: float) -> Promise:
     return Promise("unlike_examples", None, share, 0.0, promise.min_examples)
 
 
-def _without_precision(rules: DecisionRules) -> DecisionRules:
-    assert rules.guarantee
-    assert rules.policy.precision
-    promise = _withdrawn(rules.policy.precision, share=0.0)
-    guarantee = guarantee_of(promise, rules.guarantee.basis)
+def _without_precision(policy: DecisionPolicy, met: Guarantee) -> tuple[DecisionPolicy, Guarantee]:
+    assert policy.precision
+    promise = _withdrawn(policy.precision, share=0.0)
+    guarantee = guarantee_of(promise, met.basis)
     guarantee.advice = precision_advice(promise, 0, None)
-    policy = replace(rules.policy, precision=promise)
-    return rules.model_copy(update={"policy": policy, "guarantee": guarantee})
+    return replace(policy, precision=promise), guarantee
 
 
 def _without_recall(rules: DecisionRules) -> DecisionRules:

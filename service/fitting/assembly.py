@@ -76,8 +76,8 @@ def assemble(
         "plan": inputs.stored.key,
         "scope": draft.scope.model_dump(mode="json"),
         "row_use": row_use.model_dump(),
-        "estimate": estimate.dump() if estimate else None,
-        "unscored": unscored.dump() if unscored else None,
+        "estimate": estimate.dump(whole=bool(version.parents)) if estimate else None,
+        "unscored": unscored.dump(whole=bool(version.parents)) if unscored else None,
     }
     return NewVersion(
         task=draft.task,
@@ -170,5 +170,6 @@ def _summary(version: Version) -> dict[str, Any]:
         "accuracy": metrics.calibrated.accuracy if metrics else None,
         "ece": metrics.calibrated.ece if metrics else None,
         "multi_label": version.multi_label,
+        "has_parents": bool(version.parents),
         "student_share": version.student.share if version.student else None,
     }

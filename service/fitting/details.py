@@ -26,11 +26,11 @@ def details_of(
     live: LiveVersion | None,
 ) -> VersionDetails:
     draft, parent, plan = inputs.draft, inputs.draft.parent, inputs.stored.plan
-    prompt = plan.prompt
+    prompt, parents = plan.prompt, draft.settings.parents
     warnings = [*draft.warnings, *inputs.search.warnings, *_sample_warnings(draft, estimate)]
     need_examples = [name for name in draft.verbalizers if name != draft.settings.other_label]
     warnings += label_warnings(need_examples, [row.labels for row in inputs.rows.examples])
-    warnings += unused_field_warnings(inputs)
+    warnings += unused_field_warnings(inputs) + _parent_warnings(draft)
     if metrics:
         warnings += missed_label_warnings(metrics)
     if student:
@@ -66,6 +66,7 @@ def details_of(
             multi_label=draft.multi_label,
             feature_fields=draft.settings.feature_fields,
             other_label=draft.settings.other_label,
+            parents={label: name for label, name in parents.items() if label in draft.verbalizers},
         ),
         prompt=prompt.with_placeholders(),
         metrics=metrics,
@@ -89,6 +90,15 @@ def _student_summary(student: TrainedStudent, estimate: Outcomes | None) -> Stud
         accuracy_alone=estimate.alone["student"].accuracy if estimate else None,
         model_accuracy=estimate.alone["model"].accuracy if estimate else None,
     )
+
+
+def _parent_warnings(draft: Draft) -> list[Notice]:
+    """A parent may be set before its label has an example, so a stray name is no error."""
+    strays = [label for label in draft.settings.parents if label not in draft.verbalizers]
+    if not strays:
+        return []
+    detail = f"`parents` names {listed(strays)}, and the task has no such label."
+    return [Notice(code="parent_of_no_label", detail=detail)]
 
 
 def _sample_warnings(draft: Draft, estimate: Outcomes | None) -> list[Notice]:

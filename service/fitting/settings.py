@@ -49,6 +49,8 @@ def with_label_names(settings: Mapping[str, Any], rename: Callable[[str], str]) 
     """Plain settings with their declared labels renamed. A merged label takes the other's words."""
     if settings.get("other_label"):
         settings = {**settings, "other_label": rename(settings["other_label"])}
+    if settings.get("parents"):
+        settings = {**settings, "parents": _renamed_parents(settings["parents"], rename)}
     if not settings.get("labels"):
         return dict(settings)
     labels: dict[str, Any] = {}
@@ -58,6 +60,16 @@ def with_label_names(settings: Mapping[str, Any], rename: Callable[[str], str]) 
         if name == label["name"] or name not in labels:
             labels[name] = label | {"name": name}
     return {**settings, "labels": list(labels.values())}
+
+
+def _renamed_parents(parents: Mapping[str, str], rename: Callable[[str], str]) -> dict[str, str]:
+    """A merged label goes under the parent of the one that it joins."""
+    renamed: dict[str, str] = {}
+    for label, parent in parents.items():
+        name = rename(label)
+        if name == label or name not in renamed:
+            renamed[name] = parent
+    return renamed
 
 
 def with_new_labels(settings: TaskSettings, in_use: Sequence[str]) -> TaskSettings:
@@ -120,6 +132,8 @@ def check_method(settings: TaskSettings, examples: int, labels: int, multi_label
         raise not_for_several_labels(f"`method` {name!r}")
     if multi_label and settings.other_label:
         raise not_for_several_labels("`other_label`")
+    if multi_label and settings.parents:
+        raise not_for_several_labels("`parents`")
     if multi_label and settings.ordering not in {"auto", "given"}:
         raise not_for_several_labels(f"`ordering` {settings.ordering!r}")
     check_feature_fields(settings, multi_label)

@@ -10,7 +10,7 @@ from service.versions.cache import CachedVersion
 
 # It is in the terms until the batch's rows have been compared with the promise's sample.
 UNJUDGED = "unjudged"
-NOT_SHOWN = {"policy", UNJUDGED}
+NOT_SHOWN = {"policy", "parent_policy", UNJUDGED}
 
 
 async def batch_terms(cached: CachedVersion, options: PredictOptions) -> dict[str, Any]:
@@ -18,10 +18,12 @@ async def batch_terms(cached: CachedVersion, options: PredictOptions) -> dict[st
     rules = await cached.assessment.remembered_rules(Goals.of(options))
     terms = rules.model_dump(mode="json")
     terms |= {"labels": cached.version.labels, "multi_label": cached.version.multi_label}
-    if any(each and each.status == "met" for each in (rules.guarantee, rules.recall_guarantee)):
+    if rules.promises_anything:
         terms[UNJUDGED] = True
     if cached.version.student:
         terms["student"] = True
+    if cached.version.parents:
+        terms["parents"] = True
     if options.target_precision:
         terms["target_precision"] = options.target_precision
     if isinstance(options, PoolBatchRequest):

@@ -49,6 +49,8 @@ async def label_rows(
     version, place = cached.version, rules.policy.label
     positive = None if place is None else version.labels[place]
 
+    parents = version.details.config.parents
+
     def by_person(name: str) -> Answer:
         labels = given[name]
         accepted = positive is None or positive in labels
@@ -61,6 +63,8 @@ async def label_rows(
             "flagged": positive in labels if rules.recall_guarantee else None,
             "prediction_set": labels if options.coverage else None,
             "labelled_by": "person",
+            "parent": parents.get(labels[0], labels[0]) if parents and labels else None,
+            "parent_accepted": True if rules.parent_guarantee else None,
         }
 
     def by_model(answer: Answer) -> Answer:

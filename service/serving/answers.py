@@ -7,8 +7,10 @@ import numpy as np
 
 from calibrators.arrays import Flags, Floats
 from calibrators.metrics import entropy
+from calibrators.parents import Parents
 from calibrators.policy import DecisionPolicy
 from service.errors import InvalidInput, ServiceError
+from service.evidence.rules import DecisionRules
 from service.files.blocks import Block
 from service.serving.stages import Responses
 from service.versions.document import Version
@@ -24,12 +26,10 @@ def describe_error(error: ServiceError) -> dict[str, str]:
     return {"code": error.code, "detail": error.detail}
 
 
-def block_of(
-    version: Version, found: Responses, policy: DecisionPolicy, top_k: int | None
-) -> Block:
+def block_of(version: Version, found: Responses, rules: DecisionRules, top_k: int | None) -> Block:
     """The rows among `failures` have values too, which mean nothing."""
     labels, guesses = version.labels, found.guesses
-    decided = policy.decide(guesses, found.familiar)
+    decided = rules.policy.decide(guesses, found.familiar)
     columns = _describe(guesses.probabilities, labels, top_k, version.multi_label)
     columns["confidence"] = guesses.confidence.tolist()
     columns["truncated"] = found.truncated.tolist()
@@ -44,6 +44,8 @@ def block_of(
         columns["flagged"] = decided.flagged.tolist()
     if decided.sets is not None:
         columns["prediction_set"] = _likeliest_first(decided.sets, guesses.probabilities, labels)
+    if version.parents:
+        columns |= _parent_columns(version.parents, found, rules.parent_policy)
     block = Block(len(found.by_student), columns)
     if (read := found.read) and read.rows.has_labels:
         shown = np.flatnonzero(~read.label_not_shown.all(axis=1))
@@ -51,6 +53,17 @@ def block_of(
         rows = (dict(zip(raw, row, strict=True)) for row in zip(*raw.values(), strict=True))
         block.put("raw", found.by_model[shown].tolist(), rows)
     return block
+
+
+def _parent_columns(parents: Parents, found: Responses, policy: DecisionPolicy) -> Columns:
+    guesses = parents.guesses(found.guesses)
+    columns: Columns = {
+        "parent": [parents.names[column] for column in guesses.chosen.argmax(axis=1).tolist()],
+        "parent_confidence": guesses.confidence.tolist(),
+    }
+    if refusals := policy.decide(guesses, found.familiar).refusals:
+        columns["parent_accepted"] = [reason is None for reason in refusals]
+    return columns
 
 
 def failures(version: Version, found: Responses) -> dict[int, ServiceError]:

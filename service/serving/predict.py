@@ -87,7 +87,7 @@ async def predict_block(
         found = await stages.respond(rows, features)
         if judges_rows and len(rows) >= FEWEST_ROWS_TO_TELL:
             rules = await asyncio.to_thread(_judged, stages, rules, rows, found)
-        work = partial(block_of, version, found, rules.policy, options.top_k)
+        work = partial(block_of, version, found, rules, options.top_k)
         block = await run_in_thread_if_large(work, len(rows))
         errors |= {places[index]: error for index, error in failures(version, found).items()}
         if is_audited:
@@ -113,6 +113,7 @@ async def predict_block(
         "calibration": calibration,
         "guarantee": rules.guarantee,
         "recall_guarantee": rules.recall_guarantee,
+        "parent_guarantee": rules.parent_guarantee,
         "predictions": block,
         "warnings": rules.warnings + missing_feature_warnings(features, names),
         "usage": stages.reader.usage,

@@ -7,11 +7,13 @@ from pydantic import BaseModel, Field, PositiveFloat
 
 from calibrators.classifier import Classifier
 from calibrators.novelty import OtherLabel
+from calibrators.parents import Parents
 from calibrators.readings import FeatureKind
 from calibrators.students.student import StageThresholds
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.prediction import AnswerWith
 from service.data.background import BACKGROUND_TEXTS
+from service.evidence.rules import parents_of
 from service.reading.arrays import Array
 from service.reading.features import FieldCoding
 from service.reading.plan import ReadingPlan, ReferenceAnswers
@@ -77,6 +79,10 @@ class Version(BaseModel):
         if self.student is None or answer_with == "model":
             return 1.0
         return self.student.cost_alone if answer_with == "student" else self.student.cost
+
+    @cached_property
+    def parents(self) -> Parents | None:
+        return parents_of(self.details)
 
     @cached_property
     def classifier(self) -> Classifier:
