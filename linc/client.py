@@ -21,12 +21,14 @@ from linc.schemas.agreement import Agreement
 from linc.schemas.audit import Audit
 from linc.schemas.calibration import Calibration
 from linc.schemas.common import Item, Page, spell
+from linc.schemas.discovery import Discovery
 from linc.schemas.files import FileExamples, FilePreview
 from linc.schemas.findings import Findings
 from linc.schemas.jobs import Job
 from linc.schemas.keys import Key, KeyRole, NewKey
-from linc.schemas.pool import Answered, PoolAdded, PoolPage, Progress, Queue, Shares
+from linc.schemas.pool import Answered, PoolAdded, PoolPage, Progress, Queue
 from linc.schemas.prediction import Evaluation, Predictions
+from linc.schemas.shares import Shares
 from linc.schemas.tasks import Comparison, StoredExample, Task
 from linc.transport import Answer, Awaiting, Blocking, Call, Steps, operation, parsed
 
@@ -308,6 +310,16 @@ class Routes:
     def end_audit(self, task: str) -> Steps[None]:
         """Keeps no more rows, and deletes those that nobody has been served."""
         yield Call("DELETE", task_path(task, "/audit"))
+
+    @operation
+    def discover(self, /, task: str, **options: Any) -> Steps[Discovery]:
+        """Groups of like rows in the pool. To name one, `answer` its typical rows."""
+        return _ask(Discovery, "POST", task_path(task, "/discover"), json=_body(options))
+
+    @operation
+    def save_shares(self, task: str, job: str, path: str | PathLike[str]) -> Steps[None]:
+        """Saves the result of a finished shares job as a table."""
+        return _download(task_path(task, "/shares/file"), path, job=job, format=_format_of(path))
 
     @operation
     def shares(self, /, task: str, **options: Any) -> Steps[Shares]:

@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 from linc.schemas.common import Notice
 
-JobKind = Literal["calibrate", "examples", "evaluate", "batch", "fit", "shares", "distill"]
+JobKind = Literal[
+    "calibrate", "examples", "evaluate", "batch", "fit", "shares", "distill", "discover"
+]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 

@@ -15,7 +15,6 @@ from linc.schemas.common import (
     Notice,
     Page,
     Request,
-    Share,
 )
 from linc.schemas.prediction import PredictOptions
 
@@ -142,24 +141,6 @@ class Progress(BaseModel):
     by_purpose: dict[str, int]
     curve: list[CurvePoint] = Field(description="With the first so many labels, on the sample.")
     advice: Advice
-    warnings: list[Notice] = []
-
-
-class SharesRequest(Request):
-    confidence_level: Share = 0.95
-
-
-class LabelShare(BaseModel):
-    label: str
-    share: float
-    interval: Interval | None = Field(description="Null without random labels.")
-
-
-class Shares(BaseModel):
-    rows: int
-    measured: int
-    confidence_level: float
-    shares: list[LabelShare]
     warnings: list[Notice] = []
 
 

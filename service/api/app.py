@@ -11,6 +11,7 @@ from service.api import (
     audit,
     batches,
     calibrate,
+    categories,
     examples,
     files,
     jobs,
@@ -67,7 +68,7 @@ def create_app(settings: Settings, backend: Backend, embedder: Embedder | None =
     # The gate checks the key. This only puts it in the OpenAPI document.
     key = [Depends(HTTPBearer(auto_error=False))]
     own = (predict, calibrate, tasks, transfer, examples, files, batches, jobs, keys, status)
-    for resource in (*own, pool, labelling, audit, systemone, decisions, models):
+    for resource in (*own, pool, labelling, categories, audit, systemone, decisions, models):
         app.include_router(resource.router, dependencies=key)
     app.include_router(status.open_router)
     app.include_router(pages.router)

@@ -16,8 +16,6 @@ from linc.schemas.pool import (
     Progress,
     Queue,
     QueueRequest,
-    Shares,
-    SharesRequest,
 )
 from service.api.bodies import JsonRoute
 from service.api.dependencies import MAY_BE_A_JOB, Caller, ServiceContext, TaskInPath, Work
@@ -127,13 +125,3 @@ async def progress(
 async def agreement(task: TaskInPath, context: ServiceContext) -> Agreement:
     """How far the labellers agree, on the rows that two or more of them labelled."""
     return await asyncio.to_thread(agreement_of, context, task)
-
-
-@router.post("/shares", response_model=Shares, responses=MAY_BE_A_JOB)
-async def shares(
-    task: TaskInPath,
-    work: Work,
-    body: Annotated[SharesRequest | None, Body(examples=[{"confidence_level": 0.95}])] = None,
-) -> Any:
-    """Each label's share of the pool, with an interval that holds for a biased classifier too."""
-    return await work.run("shares", task, body or SharesRequest())

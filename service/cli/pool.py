@@ -1,15 +1,14 @@
-"""`linc pool`, `linc fit` and `linc shares`."""
+"""`linc pool` and `linc fit`."""
 
-import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 from linc.client import Client, task_path
 from linc.schemas.calibration import Calibration
-from linc.schemas.pool import PoolAdded, Progress, Shares
+from linc.schemas.pool import PoolAdded, Progress
 from linc.schemas.prediction import Guarantee, RecallGuarantee
 from linc.transport import parsed
 from service.cli.files import check_output
@@ -34,12 +33,10 @@ from service.cli.options import (
     given,
 )
 from service.cli.output import AsJson, messages, print_json, print_table, say, shortened, warn
-from service.cli.summaries import describe_promises, print_version
+from service.cli.summaries import describe_interval, describe_promises, print_version
 from service.errors import InvalidInput
 
 ROWS_FOUND = 50
-
-Result = TypeVar("Result", Calibration, Shares)
 
 
 def pool(
@@ -193,54 +190,17 @@ def print_progress(found: Progress) -> None:
         print_table(["label", "rows"], found.by_label.items())
     if found.curve:
         rows = (
-            [each.labels, f"{each.accuracy:.0%}", _between(each.interval)] for each in found.curve
+            [each.labels, f"{each.accuracy:.0%}", describe_interval(each.interval)]
+            for each in found.curve
         )
         print_table(["labels", "accuracy", "between"], rows)
     say(f"{found.advice.action.replace('_', ' ').capitalize()}: {found.advice.reason}")
 
 
-def _between(interval: tuple[float, float] | None) -> str:
-    return "unknown" if interval is None else f"{interval[0]:.1%} and {interval[1]:.1%}"
-
-
-def _run(client: Client, kind: type[Result], path: str, body: dict[str, Any]) -> Result:
-    with finished_job(client, path, body, json=body) as job:
-        result = parsed(kind, json.dumps(job.result))
-    warn(notice.detail for notice in result.warnings)
-    return result
-
-
 def fit(task: str, activate: Activate = None, as_json: AsJson = False) -> None:
     """Make a classifier from the rows that have been labelled in a task's pool and audit."""
-    with Client() as client:
-        made = _run(client, Calibration, task_path(task, "/fit"), {"activate": activate})
+    path, body = task_path(task, "/fit"), {"activate": activate}
+    with Client() as client, finished_job(client, path, body, json=body) as job:
+        made = Calibration.model_validate(job.result)
+    warn(notice.detail for notice in made.warnings)
     (print_json if as_json else print_version)(made)
-
-
-def shares(
-    task: str,
-    confidence_level: Annotated[
-        float | None, typer.Option(help="How sure each interval must be. Default: 0.95.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Count how much of a task's pool has each label."""
-    with Client() as client:
-        body = given(confidence_level=confidence_level)
-        found = _run(client, Shares, task_path(task, "/shares"), body)
-    if as_json:
-        print_json(found)
-        return
-    print_table(
-        ["label", "share", "between", "about rows"],
-        (
-            [
-                each.label,
-                f"{each.share:.1%}",
-                _between(each.interval),
-                round(each.share * found.rows),
-            ]
-            for each in sorted(found.shares, key=lambda each: -each.share)
-        ),
-    )
-    say(f"Of {found.rows} rows, with {found.measured} labelled at random.")

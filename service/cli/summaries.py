@@ -79,6 +79,10 @@ def _print_metrics(metrics: Metrics, by_label: Sequence[LabelScores]) -> None:
         )
 
 
+def describe_interval(interval: tuple[float, float] | None) -> str:
+    return "unknown" if interval is None else f"{interval[0]:.1%} and {interval[1]:.1%}"
+
+
 def describe_difference(found: Difference) -> str:
     if not found.examples or found.accuracy_change is None:
         return "they have no scored rows in common."
@@ -98,6 +102,10 @@ def describe_promises(
         *([_describe_precision(precision, label)] if precision else []),
         *([_describe_recall(recall, label)] if recall else []),
     ]
+
+
+def describe_parent_promise(guarantee: Guarantee | None) -> list[str]:
+    return [f"By parent: {_describe_precision(guarantee, None)}"] if guarantee else []
 
 
 def _describe_precision(guarantee: Guarantee, label: str | None) -> str:

@@ -43,6 +43,12 @@ async def get_job(context: Context, job_id: str) -> Job:
                 job.result["erased"] = True
             except NotFound:
                 job.result["deleted"] = True
+    elif job.result and job.kind in OPERATIONS and (described := OPERATIONS[job.kind].described):
+        try:
+            answer = await asyncio.to_thread(described, context, job.task, job.result)
+            job.result = answer.model_dump()
+        except NotFound:
+            job.result = {"task": job.task, "deleted": True}
     return job
 
 

@@ -1,37 +1,30 @@
-"""Each label's share of a pool."""
+"""Each label's share of a pool, and of each group of its rows."""
 
 import asyncio
-from collections import Counter
+import math
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
 from itertools import compress
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats
-from calibrators.classifier import Guesses
-from calibrators.evidence import Evidence
-from calibrators.promises.shares import Share, share_of
+from calibrators.arrays import Integers
+from calibrators.promises.shares import rows_to_narrow
 from linc.schemas.common import Notice
-from linc.schemas.pool import LabelShare, Shares, SharesRequest
+from linc.schemas.shares import CountedRows, GroupShares, Shares, SharesRequest
 from service.context import Context
 from service.data.record import Row
 from service.data.sample import SampledRow
-from service.errors import Conflict, Gone, InvalidInput
-from service.evidence.outcomes import Outcomes, places_of
-from service.fitting.cross_validation import fit_and_hold_out
-from service.fitting.from_pool import read_pool_as_is, remember
-from service.fitting.settings import has_waiting_settings
+from service.errors import InvalidInput
+from service.pool.grouping import Grouping, grouping_of
+from service.pool.guessing import guesses_for
+from service.pool.tally import Part, ReadRows, Tally
 from service.pool.view import PoolView, read_view
 from service.reading.reader import ReportProgress
-from service.reading.rows import fields_of
-from service.serving.stages import Stages
-from service.versions.cache import CachedVersion
-from service.versions.examples import examples_of
 
 # The classifier reads a random part of a large pool. The intervals allow for that.
 FEWEST_ROWS_READ, MOST_ROWS_READ, ROWS_READ_PER_LABEL = 2_000, 10_000, 8
+FEWEST_ROWS_READ_OF_A_GROUP = 20
+WANTED_MARGIN = 0.1
 
 NO_RANDOM_LABELS = Notice(
     code="no_random_labels",
@@ -48,12 +41,17 @@ async def shares_of(
     job_id: str | None = None,
 ) -> Shares:
     view = await asyncio.to_thread(read_view, context, task)
-    sample = view.sample()
-    rows = await asyncio.to_thread(_rows_to_read, context, view, sample)
-    found = await _guesses_with_student(context, view, rows, progress)
-    labels, guesses = found or await _guesses_of_a_new_fit(context, task, rows, progress)
-    count = partial(_count, view, labels, rows, guesses, request.confidence_level)
-    shares = await asyncio.to_thread(count)
+    grouping = None
+    if request.by is not None:
+        grouping = await asyncio.to_thread(
+            grouping_of, context, view.pool, request.by, request.period
+        )
+    of_pool = await asyncio.to_thread(_rows_to_read, context, view, view.sample())
+    rows = of_pool + await asyncio.to_thread(
+        _more_of_small_groups, context, view, grouping, of_pool
+    )
+    read = ReadRows(rows, *await guesses_for(context, view, rows, progress))
+    shares = await asyncio.to_thread(_count, view, request, read, len(of_pool), grouping)
     if job_id:
         result = shares.model_dump(mode="json")
         await asyncio.to_thread(context.jobs.end, job_id, "succeeded", result=result)
@@ -71,138 +69,62 @@ def _rows_to_read(context: Context, view: PoolView, sample: Sequence[SampledRow]
     return rows + [each.row for each in sample if each.row.erased]
 
 
-async def _guesses_of_a_new_fit(
-    context: Context, task: str, rows: list[Row], progress: ReportProgress | None
-) -> tuple[list[str], Guesses]:
-    """The declared labels, and each row's guess by a fit on today's answers."""
-    inputs = await read_pool_as_is(context, task, progress)
-    living = np.flatnonzero([not row.erased for row in rows])
-    found = await inputs.stored.read(context.reader(), [rows[i].fields for i in living], progress)
-    await remember(context, inputs)
-
-    def guess() -> Guesses:
-        fitted = fit_and_hold_out(inputs)
-        guesses = Guesses.blank(len(rows), len(inputs.draft.labels))
-        places = living[found.readable]
-        read = inputs.coding.added_to(found.rows, [rows[place].columns for place in places])
-        guesses.put(places, fitted.fit.classifier.classify(read))
-        if fitted.held_out:
-            texts = np.array([row.fingerprint for row in inputs.rows.rows])
-            _put_held_out(guesses, rows, fitted.held_out, places_of(texts))
-        return guesses
-
-    return list(inputs.draft.verbalizers), await context.fit(guess, *inputs.size)
-
-
-def _put_held_out(
-    guesses: Guesses, rows: list[Row], held_out: Evidence, place_of: dict[int, int]
-) -> Flags:
-    """A labelled row's guess is by a fit without it. Its own label would make it look right."""
-    learned = np.array([row.fingerprint in place_of for row in rows])
-    places = [place_of[row.fingerprint] for row in compress(rows, learned)]
-    guesses.put(learned, held_out[np.array(places, dtype=int)].guesses)
-    return learned
-
-
-async def _guesses_with_student(
-    context: Context, view: PoolView, rows: list[Row], progress: ReportProgress | None
-) -> tuple[list[str], Guesses] | None:
-    """The same from the active version, if its student can spare the model most of the reading."""
-    cached = await _version_with_student(context, view)
-    if cached is None:
-        return None
-    stored = await asyncio.to_thread(context.versions.get, cached.task, cached.number, "unscored")
-    unscored = Outcomes.load(stored["unscored"]) if stored["unscored"] else None
-    guesses = Guesses.blank(len(rows), len(cached.version.labels))
-    is_guessed = np.array([row.erased for row in rows])
-    for outcomes in filter(None, (cached.assessment.history.estimate, unscored)):
-        place_of = places_of(outcomes.facts["fingerprint"])
-        is_guessed |= _put_held_out(guesses, rows, outcomes.evidence, place_of)
-
-    examples = await asyncio.to_thread(examples_of, context.record, cached)
-    learned = {row.fingerprint for row in examples}
-    shown = {row.fingerprint for row in examples if row.number in cached.row_use.shown}
-    guessed = {row.fingerprint for row in compress(rows, is_guessed)}
-    sampled = {each.row.fingerprint for each in view.sample()}
-    if (sampled & learned) - guessed - shown:
-        return None  # it has no fair guess for some random rows
-    names = cached.version.plan.prompt.template.fields
-    if fields := [fields_of(row.fields, names, row.id) for row in compress(rows, ~is_guessed)]:
-        stages = Stages(context, cached, context.reader(), progress=progress)
-        guesses.put(~is_guessed, (await stages.respond(fields)).guesses)
-    return cached.version.details.labels, guesses
-
-
-async def _version_with_student(context: Context, view: PoolView) -> CachedVersion | None:
-    """The active one, if it has a student at work and knows every label that the pool has."""
-    task = view.pool.task
-    if not task.active_version or has_waiting_settings(view.pool, view.scheme.scope):
-        return None
-    with suppress(Conflict, Gone):
-        cached = await context.cache.load(task.name, task.active_version)
-        knows_labels = set(view.labels) <= set(cached.version.labels)
-        if "student" in cached.version.stages("auto") and knows_labels:
-            await context.model_check.ensure(cached)
-            return cached
-    return None
+def _more_of_small_groups(
+    context: Context, view: PoolView, grouping: Grouping | None, of_pool: Sequence[Row]
+) -> list[Row]:
+    """The next rows by rank, so that what is read of each group is still a random part of it."""
+    if grouping is None:
+        return []
+    firsts = (ranks[:FEWEST_ROWS_READ_OF_A_GROUP].tolist() for ranks in grouping.ranks.values())
+    wanted = set().union(*firsts) - {row.rank for row in of_pool}
+    with context.pools.reading(view.pool) as pool:
+        return pool.having("rank", sorted(wanted))
 
 
 def _count(
-    view: PoolView, declared: list[str], rows: list[Row], guesses: Guesses, level: float
+    view: PoolView, request: SharesRequest, read: ReadRows, of_pool: int, grouping: Grouping | None
 ) -> Shares:
-    labels, sample = sorted(declared), view.sample()
-    size = max(view.pool.size, len(rows))
-    measured = sum(each.has_label for each in sample)
-    estimates: Floats = guesses.probabilities.mean(axis=0)
-    found: list[Share] = []
-    if measured:
-        sampled, has_it, lacks_it = _what_the_sample_says(view, rows, labels)
-        share = partial(share_of, sampled=sampled, rows=size, level=level)
-        found = list(map(share, guesses.chosen.T, has_it.T, lacks_it.T))
-        estimates = np.array([each.estimate for each in found])
-
-    # Whatever the sample says, the rows that people have labelled are what they are.
+    """The first `of_pool` rows that were read are a random part of the whole pool."""
+    level = request.confidence_level
     by_people = [label for label in view.labelled if label.is_persons_label]
-    counts = Counter(name for label in by_people for name in view.names(label))
-    least = np.array([counts[label] for label in labels]) / view.pool.size
-    most = least + 1 - len(by_people) / view.pool.size
-    estimates = np.clip(estimates, least, most)
-    beyond = (estimates - least).sum()
-    if not view.scheme.multi_label and beyond > 0:
-        estimates = least + (estimates - least) * (1 - least.sum()) / beyond
+    whole = Part(view.pool.size, np.arange(of_pool), by_people)
+    by_label = Tally(view, read, {}, whole, level)
+    parents = view.scheme.settings.parents
+    by_parent = Tally(view, read, parents, whole, level) if parents else None
 
-    def described(label: str) -> LabelShare:
-        i = labels.index(label)
-        if not found:
-            return LabelShare(label=label, share=estimates[i], interval=None)
-        low, high = np.clip([found[i].low, found[i].high], least[i], most[i])
-        interval = min(low, estimates[i]), max(high, estimates[i])
-        return LabelShare(label=label, share=estimates[i], interval=interval)
+    def counted(part: Part) -> CountedRows:
+        return CountedRows(
+            rows=part.size,
+            measured=by_label.measured(part),
+            shares=by_label.shares(part),
+            parent_shares=by_parent.shares(part) if by_parent else None,
+        )
 
-    return Shares(
-        rows=view.pool.size,
-        measured=measured,
-        confidence_level=level,
-        shares=list(map(described, declared)),
-        warnings=view.warnings() + ([] if found else [NO_RANDOM_LABELS]),
-    )
+    shares = Shares(**dict(counted(whole)), **dict(request), warnings=view.warnings())
+    if not shares.measured:
+        shares.warnings.append(NO_RANDOM_LABELS)
+    if grouping:
+        shares.warnings += grouping.warnings
+        shares.groups = []
+        for value, ranks in grouping.ranks.items():
+            part = _part_of(view, read.rows, whole, ranks)
+            if len(part.places):  # or else its rows have been erased meanwhile
+                shares.groups.append(_group_shares(value, counted(part), level))
+    return shares
 
 
-def _what_the_sample_says(
-    view: PoolView, rows: list[Row], labels: list[str]
-) -> tuple[Flags, Flags, Flags]:
-    """Which rows are sampled; and by row and label, which surely have it and which surely lack it.
+def _part_of(view: PoolView, read: Sequence[Row], whole: Part, ranks: Integers) -> Part:
+    own = np.flatnonzero(np.isin([row.rank for row in read], ranks))
+    # An erased row's group is not known, so each group bears its share of them, rounded up.
+    erased = np.flatnonzero([row.erased for row in read])
+    erased = erased[: math.ceil(len(erased) * len(ranks) / whole.size)]
+    labelled_ranks = [view.snapshot.rows[label.row].rank for label in whole.by_people]
+    by_people = list(compress(whole.by_people, np.isin(labelled_ranks, ranks)))
+    return Part(len(ranks), np.concatenate([own, erased]), by_people)
 
-    Nothing is sure of a row without a label, or an erased one. A correction leaves both open.
-    """
-    by_number = {each.row.number: each for each in view.sample()}
-    sampled = np.array([row.number in by_number for row in rows])
-    has_it, lacks_it = np.zeros((2, len(rows), len(labels)), dtype=bool)
-    for index in np.flatnonzero(sampled):
-        each = by_number[rows[index].number]
-        if each.has_label and not each.row.erased:
-            answer = view.answers.get(each.row.number)
-            today = view.names(answer) if answer and answer.is_persons_label else each.row.labels
-            first, latest = np.isin(labels, each.row.labels), np.isin(labels, today)
-            has_it[index], lacks_it[index] = first & latest, ~first & ~latest
-    return sampled, has_it, lacks_it
+
+def _group_shares(value: str | None, counted: CountedRows, level: float) -> GroupShares:
+    intervals = [each.interval or (0.0, 1.0) for each in counted.shares]
+    margin = max(high - low for low, high in intervals) / 2
+    more = rows_to_narrow(margin, WANTED_MARGIN, counted.measured, counted.rows, level)
+    return GroupShares(value=value, more_measured=more, **dict(counted))

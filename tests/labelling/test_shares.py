@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from calibrators.metrics import accuracy_interval
-from calibrators.promises.shares import share_of
+from calibrators.promises.shares import Observed, share_of
 from testbed.simulated import Problem
 from tests.support import on_sqlite_only, warning_codes
 
@@ -17,7 +17,7 @@ def trials(share, missed, false, labels, runs=400):
     for _ in range(runs):
         truth, luck = random.random(2000) < share, random.random(2000)
         guessed, sampled = np.where(truth, luck > missed, luck < false), np.arange(2000) < labels
-        found = share_of(guessed, truth, ~truth, sampled, 10**6, 0.95)
+        found = share_of(Observed(guessed, sampled, truth, ~truth), 10**6, 0.95)
         held.append(found.low <= share <= found.high)
         counted = accuracy_interval(truth[sampled].mean(), labels)
         widths.append([found.high - found.low, counted[1] - counted[0]])
