@@ -29,7 +29,8 @@ from service.reading.rows import as_sent
 MOST_ROWS_READ: dict[Among, int] = {"all": 4_000, "unsure": 2_000}
 MOST_CHARACTERS_READ = 800_000
 # `auto` gives 67 groups for 2,000 rows. Merging two is easy for a person, and splitting one is not.
-GROUPS_PER_ROOT_OF_ROWS = 1.5
+# Unsure rows come from every label, so it takes more groups to set a new one apart.
+GROUPS_PER_ROOT_OF_ROWS: dict[Among, float] = {"all": 1.5, "unsure": 2.0}
 TYPICAL_ROWS_SHOWN, PHRASES_SHOWN = 3, 4
 
 
@@ -133,7 +134,7 @@ async def _grouped(
         return [], []
     count = request.groups
     if count == "auto":
-        count = math.ceil(GROUPS_PER_ROOT_OF_ROWS * math.sqrt(len(rows)))
+        count = math.ceil(GROUPS_PER_ROOT_OF_ROWS[request.among] * math.sqrt(len(rows)))
     embedder, warnings = await embedder_for_rows(context.embedders, rows)
     vectors = await vectors_of(rows, embedder, progress)
     groups = await asyncio.to_thread(groups_of, vectors, count)
