@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 import httpx
 
+from linc import waiting
 from linc.errors import LincError
 from linc.rows import in_parts, plain, rows_of
 from linc.schemas.access import Access
@@ -77,6 +78,20 @@ def _ask(kind: type[Answer], method: str, path: str, **arguments: Any) -> Steps[
     return parsed(kind, reply.content, reply.status_code)
 
 
+def _long_work(
+    kind: type[Answer], path: str, options: dict[str, Any], **rows: Rows
+) -> Steps[Answer]:
+    """With `on_progress` or `idempotency_key` among the options, it runs as a job."""
+    on_progress = options.pop("on_progress", None)
+    idempotency_key = options.pop("idempotency_key", None)
+    body = _body(options, **rows)
+    if not (on_progress or idempotency_key):
+        return (yield from _ask(kind, "POST", path, json=body))
+    job = yield from waiting.start(path, idempotency_key, {"json": body})
+    job = yield from waiting.wait(job, on_progress)
+    return parsed(kind, json.dumps(job.result))
+
+
 def _every(kind: type[Page[Item]], path: str, **query: Any) -> Steps[list[Item]]:
     page = yield from _ask(kind, "GET", path, params=_query(**query))
     items = list(page.items)
@@ -111,7 +126,11 @@ def _upload(
 
 
 class Routes:
-    """What both clients can do."""
+    """What both clients can do.
+
+    The methods that make or test a version, and `shares`, also take the `on_progress` of `wait`
+    and the `idempotency_key` of `start_job`.
+    """
 
     @operation
     def request(self, /, method: str, path: str, **arguments: Any) -> Steps[httpx.Response]:
@@ -120,8 +139,7 @@ class Routes:
 
     @operation
     def calibrate(self, /, task: str, examples: Rows, **options: Any) -> Steps[Calibration]:
-        body = _body({"task": task, **options}, examples=examples)
-        return _ask(Calibration, "POST", "/calibrate", json=body)
+        return _long_work(Calibration, "/calibrate", {"task": task, **options}, examples=examples)
 
     @operation
     def predict(self, /, task: str, inputs: Rows, **options: Any) -> Steps[Predictions]:
@@ -130,22 +148,20 @@ class Routes:
 
     @operation
     def evaluate(self, /, task: str, examples: Rows, **options: Any) -> Steps[Evaluation]:
-        body = _body(options, examples=examples)
-        return _ask(Evaluation, "POST", task_path(task, "/evaluate"), json=body)
+        return _long_work(Evaluation, task_path(task, "/evaluate"), options, examples=examples)
 
     @operation
     def add_examples(self, /, task: str, examples: Rows = (), **options: Any) -> Steps[Calibration]:
         """Adds or corrects rows. With `labels` or `rename_labels` there need be none."""
-        body = _body(options, examples=examples)
-        return _ask(Calibration, "POST", task_path(task, "/examples"), json=body)
+        return _long_work(Calibration, task_path(task, "/examples"), options, examples=examples)
 
     @operation
     def distill(
         self, /, task: str, inputs: Rows | None = None, **options: Any
     ) -> Steps[Calibration]:
         """Makes a version with a student, from these unlabelled rows or else from the pool."""
-        body = _body(options) if inputs is None else _body(options, inputs=inputs)
-        return _ask(Calibration, "POST", task_path(task, "/distill"), json=body)
+        rows = {} if inputs is None else {"inputs": inputs}
+        return _long_work(Calibration, task_path(task, "/distill"), options, **rows)
 
     @operation
     def examples(self, task: str, version: int | None = None) -> Steps[list[StoredExample]]:
@@ -282,7 +298,7 @@ class Routes:
 
     @operation
     def fit(self, /, task: str, **options: Any) -> Steps[Calibration]:
-        return _ask(Calibration, "POST", task_path(task, "/fit"), json=_body(options))
+        return _long_work(Calibration, task_path(task, "/fit"), options)
 
     @operation
     def progress(self, task: str, *, labeller: str | None = None) -> Steps[Progress]:
@@ -311,7 +327,7 @@ class Routes:
 
     @operation
     def shares(self, /, task: str, **options: Any) -> Steps[Shares]:
-        return _ask(Shares, "POST", task_path(task, "/shares"), json=_body(options))
+        return _long_work(Shares, task_path(task, "/shares"), options)
 
     @operation
     def label_pool(self, /, task: str, **options: Any) -> Steps[Job]:
@@ -356,8 +372,37 @@ class Routes:
         return _ask(Access, "GET", "/me")
 
     @operation
+    def start_job(
+        self, /, path: str, *, idempotency_key: str | None = None, **arguments: Any
+    ) -> Steps[Job]:
+        """Starts any route's long work, with httpx's arguments.
+
+        Sent again with the same `idempotency_key`, it gives the job that the first call started.
+        """
+        return waiting.start(path, idempotency_key, arguments)
+
+    @operation
     def job(self, id: str) -> Steps[Job]:
+        """The job as it stands now."""
         return _ask(Job, "GET", f"/jobs/{_segment(id)}")
+
+    @operation
+    def wait(
+        self,
+        job: Job | str,
+        *,
+        on_progress: waiting.OnProgress | None = None,
+        timeout: float | None = None,
+        until_done: int | None = None,
+    ) -> Steps[Job]:
+        """The job once it has succeeded, or has `until_done` rows ready. It outlasts a restart.
+
+        `on_progress` is called with the job at each look. A job that fails or is cancelled raises
+        `LincError`. So does the `timeout`, in seconds, after which it can be waited for again.
+        """
+        if isinstance(job, str):
+            job = yield from _ask(Job, "GET", f"/jobs/{_segment(job)}")
+        return (yield from waiting.wait(job, on_progress, timeout, until_done))
 
     @operation
     def cancel_job(self, id: str) -> Steps[Job]:

@@ -1,12 +1,13 @@
 """Sends requests, with or without asyncio.
 
-An `operation` is written once, as a generator that yields each `Call` and is sent its reply.
-`Blocking` runs it as a plain method, and `Awaiting` as a coroutine.
+An `operation` is written once, as a generator that yields each `Call` and is sent its reply, or
+thrown its error. `Blocking` runs it as a plain method, and `Awaiting` as a coroutine.
 """
 
 import asyncio
 import os
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass, field
@@ -35,6 +36,7 @@ class Call:
     arguments: dict[str, Any] = field(default_factory=dict)  # httpx's
     upload: IO[bytes] | None = None  # the body, sent a piece at a time
     download: IO[bytes] | None = None  # takes the answer, a piece at a time
+    delay: float = 0.0  # the seconds to wait before it is sent
 
 
 Steps = Generator[Call, httpx.Response, Result]
@@ -60,7 +62,7 @@ def _refusal(reply: httpx.Response) -> LincError:
         url = reply.url.copy_with(userinfo=b"")
         detail = f"{url} answered {reply.status_code}, and not as the service would."
         return LincError(detail, "unexpected_reply", reply.status_code)
-    return LincError(problem.detail, problem.code, reply.status_code)
+    return LincError(problem.detail, problem.code, reply.status_code, problem.rows)
 
 
 def _connection(url: str | None, api_key: str | None, timeout: float | None) -> dict[str, Any]:
@@ -162,6 +164,8 @@ class Blocking:
             yield reply
 
     def _send(self, call: Call) -> httpx.Response:
+        if call.delay:
+            time.sleep(call.delay)
         with self._open(call) as reply:
             if call.download:
                 call.download.writelines(reply.iter_bytes())
@@ -203,6 +207,8 @@ class Awaiting:
                 yield reply
 
     async def _send(self, call: Call) -> httpx.Response:
+        if call.delay:
+            await asyncio.sleep(call.delay)
         async with self._open(call) as reply:
             if call.download:
                 async for piece in reply.aiter_bytes():
@@ -239,7 +245,12 @@ class operation(Generic[Arguments, Result]):
                 try:
                     call = next(steps)
                     while True:
-                        call = steps.send(client._send(call))
+                        try:
+                            reply = client._send(call)
+                        except LincError as error:
+                            call = steps.throw(error)
+                        else:
+                            call = steps.send(reply)
                 except StopIteration as end:
                     return end.value
 
@@ -249,7 +260,12 @@ class operation(Generic[Arguments, Result]):
                 try:
                     call = next(steps)
                     while True:
-                        call = steps.send(await client._send(call))
+                        try:
+                            reply = await client._send(call)
+                        except LincError as error:
+                            call = steps.throw(error)
+                        else:
+                            call = steps.send(reply)
                 except StopIteration as end:
                     return end.value
 

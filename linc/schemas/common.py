@@ -91,8 +91,22 @@ class Example(BaseModel):
 
 
 class Notice(BaseModel):
+    """A warning or an error. `remedy` and `rows` are left out where it has none."""
+
     code: str
-    detail: str
+    detail: str = Field(description="What is the matter.")
+    remedy: str | None = Field(
+        None, description="What to do about it.", exclude_if=lambda remedy: not remedy
+    )
+    rows: list[str] = Field(
+        [],
+        description="Those that it is about, by id, or by place in the request as `examples[3]`.",
+        exclude_if=lambda rows: not rows,
+    )
+
+    def __str__(self) -> str:
+        rows = self.rows and f"Rows: {', '.join(self.rows)}."
+        return " ".join(part for part in (self.detail, rows, self.remedy) if part)
 
 
 class Usage(BaseModel):

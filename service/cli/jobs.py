@@ -2,22 +2,21 @@
 
 import hashlib
 import json
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Annotated, Any
 
+import typer
 from platformdirs import user_state_path
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
 from linc.client import Client, LincError
 from linc.schemas.jobs import Job
-from linc.transport import parsed
-from service.cli.output import messages, say
+from linc.waiting import OnProgress
+from service.cli.output import AsJson, messages, print_json, say
 
-POLL_SECONDS = 0.25
 # Where there is no terminal for a bar. Each later report comes after twice as long.
 FIRST_REPORT_SECONDS = 5.0
 
@@ -26,9 +25,9 @@ FIRST_REPORT_SECONDS = 5.0
 def finished_job(client: Client, path: str, identity: Any, **request: Any) -> Iterator[Job]:
     """Submit a job, show its progress, and give it once it has succeeded."""
     with submitted_job(client, path, identity, **request) as job:
-        for state in watched(client, job):
-            latest = state
-        yield latest
+        with _progress_shown(job) as show:
+            ended = client.wait(job, on_progress=show)
+        yield ended
 
 
 @contextmanager
@@ -42,12 +41,9 @@ def submitted_job(client: Client, path: str, identity: Any, **request: Any) -> I
     key_file = user_state_path("linc-gateway", ensure_exists=True) / f"{digest}.key"
     if not key_file.exists():
         key_file.write_text(uuid.uuid4().hex)
-    headers = {"Prefer": "respond-async", "Idempotency-Key": key_file.read_text()}
-    headers |= request.pop("headers", {})
     job = None
     try:
-        reply = client.request("POST", path, headers=headers, **request)
-        job = parsed(Job, reply.content, reply.status_code)
+        job = client.start_job(path, idempotency_key=key_file.read_text(), **request)
         yield job
     except KeyboardInterrupt:
         messages.print("The service goes on with it. Run the same command to pick it up again.")
@@ -62,33 +58,52 @@ def submitted_job(client: Client, path: str, identity: Any, **request: Any) -> I
 
 
 def watched(client: Client, job: Job) -> Iterator[Job]:
-    """Poll a job and show its progress, yielding each state. Raise unless it ends in success."""
-    columns = (*Progress.get_default_columns(), TextColumn("left"), MofNCompleteColumn())
-    with Progress(
-        *columns, console=messages, transient=True, disable=not messages.is_terminal
-    ) as bar:
-        bar.add_task(job.kind, completed=job.done)
-        (line,) = bar.tasks
-        last_pause = None
-        report_at = FIRST_REPORT_SECONDS
-        while not job.ended:
-            bar.update(line.id, completed=job.done, total=job.total or None)
-            if job.paused_by and job.paused_by != last_pause:
-                messages.print(f"Waiting: {job.paused_by.detail}", soft_wrap=True)
-            last_pause = job.paused_by
-            elapsed = line.elapsed or 0
-            if bar.disable and elapsed > report_at and line.time_remaining:
-                report_at = 2 * elapsed
-                left = timedelta(seconds=line.time_remaining)
-                messages.print(f"{job.done:,} of {job.total:,} rows, about {left} left.")
+    """Show a job's progress, and yield it whenever more rows are ready, up to its success."""
+    with _progress_shown(job) as show:
+        done = 0
+        while True:
+            job = client.wait(job, on_progress=show, until_done=done + 1)
             yield job
-            time.sleep(POLL_SECONDS)
-            job = client.job(job.id)
-    if job.error:
-        raise LincError(job.error.detail, job.error.code, job.error.status)
-    if job.status == "cancelled":
-        raise LincError("The job was cancelled.", "job_cancelled", 409)
-    yield job
+            if job.ended:
+                return
+            done = job.done
+
+
+@contextmanager
+def _progress_shown(job: Job) -> Iterator[OnProgress]:
+    columns = (*Progress.get_default_columns(), TextColumn("left"), MofNCompleteColumn())
+    bar = Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal)
+    bar.add_task(job.kind, completed=job.done)
+    (line,) = bar.tasks
+    last_pause = None
+    report_at = FIRST_REPORT_SECONDS
+
+    def show(now: Job) -> None:
+        nonlocal last_pause, report_at
+        bar.update(line.id, completed=now.done, total=now.total or None)
+        if now.paused_by and now.paused_by != last_pause:
+            messages.print(f"Waiting: {now.paused_by.detail}", soft_wrap=True)
+        last_pause = now.paused_by
+        elapsed = line.elapsed or 0
+        if bar.disable and elapsed > report_at and line.time_remaining:
+            report_at = 2 * elapsed
+            left = timedelta(seconds=line.time_remaining)
+            messages.print(f"{now.done:,} of {now.total:,} rows, about {left} left.")
+
+    with bar:
+        yield show
+
+
+def job(id: Annotated[str, typer.Argument(metavar="JOB")], as_json: AsJson = False) -> None:
+    """Follow a job to its end, whoever started it."""
+    with Client() as client:
+        found = client.job(id)
+        with _progress_shown(found) as show:
+            ended = client.wait(found, on_progress=show)
+    if as_json:
+        print_json(ended)
+    else:
+        say(f"The {ended.kind} job of {ended.task} has succeeded. --json shows its result.")
 
 
 def cancel(job: str) -> None:

@@ -55,6 +55,7 @@ for command in (
     manage.export,
     manage.import_,
     manage.report,
+    jobs.job,
     jobs.cancel,
     doctor.doctor,
 ):
