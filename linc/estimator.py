@@ -74,7 +74,7 @@ class LincClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with Client(self.url, self.api_key) as client:
             made = client.calibrate(self.task, examples, **options | dict(self.options or {}))
         for notice in made.warnings:
-            warnings.warn(notice.detail, LincWarning, stacklevel=2)
+            warnings.warn(str(notice), LincWarning, stacklevel=2)
         self._labels, self.classes_ = classes_of(targets, made.labels)
         self._is_indicator = targets.is_indicator
         self.calibration_ = made
@@ -89,7 +89,7 @@ class LincClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for part in in_parts(_rows(X)):
                 answer = client.predict(fitted.task, part, version=fitted.version, **options)
                 found += answer.predictions
-                details |= {notice.code: notice.detail for notice in answer.warnings}
+                details |= {notice.code: str(notice) for notice in answer.warnings}
         if cut := sum(row.truncated for row in found):
             details["cut"] = f"{cut} of {len(found)} rows were long, and were read only in part."
         for detail in details.values():

@@ -17,10 +17,11 @@ from typing import NamedTuple
 class ServiceError(Exception):
     status = 500
 
-    def __init__(self, code: str, detail: str) -> None:
+    def __init__(self, code: str, detail: str, *, rows: Sequence[str] = ()) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail
+        self.rows = list(rows)  # as in a `Notice`
 
     def __str__(self) -> str:
         return self.detail

@@ -15,6 +15,7 @@ import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import MetaData
 
+from linc.schemas.common import Notice
 from service.api.app import create_app
 from service.files.output import Output
 from service.files.writing import write_table
@@ -115,8 +116,8 @@ def probabilities(api, task, inputs, **options):
 
 
 def warning(answer, code):
-    (detail,) = (each["detail"] for each in answer["warnings"] if each["code"] == code)
-    return detail
+    (found,) = (each for each in answer["warnings"] if each["code"] == code)
+    return str(Notice(**found))
 
 
 def warning_codes(answer):

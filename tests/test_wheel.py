@@ -134,7 +134,7 @@ def test_the_installed_wheels_work_beside_a_users_own_service_module(wheels, ins
             assert f",{label}" in (project / "tickets.csv").read_text()
             assert "student" in run(linc, "distill", "tickets", "inbox.csv", **there)
             run(linc, "report", "tickets", **there)
-            assert "data:image" in (project / "tickets-report.html").read_text()
+            assert "data:text/javascript" in (project / "tickets-report.html").read_text()
             assert "<script" in httpx.get(variables["LINC_URL"]).text
             for path in ("main.js", "examples/tickets.csv", "swagger/swagger-ui-bundle.js"):
                 assert httpx.get(f"{variables['LINC_URL']}/static/{path}").is_success

@@ -4,12 +4,17 @@ from pydantic import BaseModel, Field
 
 from linc.schemas.calibration import Metrics
 from linc.schemas.common import Notice
-from linc.schemas.prediction import Confusion, Guarantee
+from linc.schemas.prediction import Confusion, Guarantee, RecallGuarantee
 
 
 class PrecisionPromise(Guarantee):
     target_precision: float
     warnings: list[Notice]
+
+
+class RecallPromise(RecallGuarantee):
+    label: str
+    target_recall: float
 
 
 class PrecisionPoint(BaseModel):
@@ -22,6 +27,18 @@ class ConfidenceGroup(BaseModel):
     confidence: float
     accuracy: float
     interval: tuple[float, float] = Field(description="95%, for `accuracy`.")
+
+
+class EntropyBin(BaseModel):
+    low: float = Field(description="In bits.")
+    high: float
+    right: int
+    wrong: int
+
+
+class FreshRows(BaseModel):
+    rows: int
+    accuracy: float
 
 
 class DisputedRow(BaseModel):
@@ -39,3 +56,8 @@ class Findings(BaseModel):
     reliability: list[ConfidenceGroup]
     confusions: list[Confusion]
     disputed: list[DisputedRow] = Field(description="`suspected_mislabels`, with their text.")
+    recalls: list[RecallPromise] = Field([], description="For rare labels, where one dominates.")
+    fresh: FreshRows | None = Field(None, description="Its tests, unless `metrics` are theirs.")
+    entropy: list[EntropyBin] = []
+    raw_reliability: list[ConfidenceGroup] = Field([], description="Before calibration.")
+    raw_entropy: list[EntropyBin] = Field([], description="Before calibration.")

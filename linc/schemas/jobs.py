@@ -20,6 +20,8 @@ class Job(BaseModel):
     kind: JobKind
     task: str
     version: int | None
+    filename: str | None = Field(None, description="Of a batch's file, if it was sent with one.")
+    pool: bool = Field(False, description="It is a batch of the task's pool.")
     status: JobStatus
     done: int
     total: int

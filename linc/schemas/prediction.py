@@ -112,6 +112,7 @@ class Guarantee(BaseModel):
     unreliable_labels: list[str] = Field(
         [], description="Their own rows refute the target, so they are not accepted."
     )
+    statement: str = Field("", description="What is promised, or why nothing is, in words.")
     advice: str | None = Field(None, description="Without a promise: the quickest way to one.")
 
 
@@ -122,6 +123,7 @@ class RecallGuarantee(BaseModel):
     flagged_share: float
     min_examples: int = Field(description="Rows of `positive_label`.")
     more_examples: int = Field(0, description="How many more rows of that label to send.")
+    statement: str = Field("", description="What is promised, or why nothing is, in words.")
     advice: str | None = Field(None, description="Without a promise: the quickest way to one.")
 
 

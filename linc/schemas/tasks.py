@@ -31,6 +31,7 @@ class VersionSummary(BaseModel):
         False, description="Fresh rows did worse than estimated. The figures are theirs."
     )
     few_examples: bool = Field(False, description="The figures rest on too few rows to judge by.")
+    changes: list[str] = Field([], description="How it differs from its parent, in words.")
 
 
 class Task(BaseModel):
@@ -39,6 +40,7 @@ class Task(BaseModel):
     previous_version: int | None = Field(None, description="The one that a rollback returns to.")
     versions: list[VersionSummary]
     pool_rows: int | None = Field(None, description="Null for a task without a pool.")
+    answered_at: datetime | None = Field(None, description="When the pool's labels last changed.")
     second_opinions: float | None = Field(None, description="The pool's setting.")
     audit_share: float | None = Field(None, description="Null for a task without an audit.")
     target_precision: float = Field(

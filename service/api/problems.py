@@ -53,6 +53,7 @@ def problem_for(
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, code=error.code, detail=error.detail
     )
+    body.rows = error.rows
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
 

@@ -14,7 +14,7 @@ from service.api.bodies import JsonRoute
 from service.api.dependencies import Caller, PageSize, ServiceContext, TaskInPath, VersionInPath
 from service.tasks import manage as tasks
 from service.tasks.findings import findings_of
-from service.web.page import render_report
+from service.web.saved_report import render_report
 
 router = APIRouter(route_class=JsonRoute, prefix="/tasks", tags=["tasks"])
 
@@ -107,4 +107,5 @@ async def get_report(
     """One HTML page that needs no network. Unless asked, it holds no text of any row."""
     cached = await context.cache.load(task, n)
     findings = await asyncio.to_thread(findings_of, context, cached)
-    return await asyncio.to_thread(render_report, cached, findings, with_text=with_text)
+    version = await asyncio.to_thread(tasks.described, cached)
+    return render_report(version, findings, cached.state.target_precision, with_text=with_text)

@@ -1,6 +1,7 @@
 """A file as a request's body."""
 
 import csv
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -15,6 +16,7 @@ from service.scratch import scratch_folder
 
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 PARQUET = "application/vnd.apache.parquet"
+PLAIN_FILENAME = re.compile(r"\w[\w .()-]{0,59}")
 ENDINGS = {
     NDJSON: ".jsonl",
     "application/jsonl": ".jsonl",
@@ -85,6 +87,11 @@ def ending_of(request: Request, reading: FileReading) -> str:
     return ENDINGS[media_type(request)]
 
 
+def _name_for_messages(filename: str | None, ending: str) -> str:
+    """Errors call the file by the name that it is saved under: its own, if that is a plain one."""
+    return filename if filename and PLAIN_FILENAME.fullmatch(filename) else f"upload{ending}"
+
+
 @asynccontextmanager
 async def uploaded(
     request: Request, reading: FileReading, on_piece: Callable[[bytes], object] = lambda piece: None
@@ -92,7 +99,7 @@ async def uploaded(
     ending = ending_of(request, reading)
     most_rows = request.app.state.context.settings.max_batch_rows
     with scratch_folder() as folder:
-        path = folder / f"upload{ending}"
+        path = folder / _name_for_messages(reading.filename, ending)
         await save_upload(request, path, "Split the file, or raise LINC_MAX_BATCH_BYTES.", on_piece)
         yield Source(
             path, reading.text_column, reading.sheet, reading.encoding, reading.header, most_rows

@@ -51,7 +51,7 @@ def print_audit(task: str, found: Audit) -> None:
     if found.target_precision is None:
         say(f"{task} has no audit. To begin one: linc audit {task} --share 0.05")
         return
-    warn(notice.detail for notice in found.warnings)
+    warn(found.warnings)
     say(
         f"{100 * found.share:g}% of live rows are kept, to watch a precision of "
         f"{100 * found.target_precision:g}%. {found.labelled} are labelled, and {found.waiting} "

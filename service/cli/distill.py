@@ -60,7 +60,7 @@ def distill(
             )
         with finished_job(client, task_path(task, "/distill"), body, json=body) as job:
             made = parsed(Calibration, json.dumps(job.result))
-    warn(notice.detail for notice in made.warnings)
+    warn(made.warnings)
     if as_json:
         print_json(made)
     else:

@@ -58,7 +58,7 @@ def label(
         )
         if file:
             added = client.add_file_to_pool(task, file, **given(text_column=text_column))
-            warn(notice.detail for notice in added.warnings)
+            warn(added.warnings)
             sitting.options = {"purpose": "measure"}
             sitting.goal = max(SAMPLE_ROWS - client.progress(task).measured, 0)
             say(f"Label {sitting.goal} random rows. Press n for one that fits no label yet.")
@@ -130,7 +130,7 @@ class Sitting:
         self.waiting += queue.items
         self.labels += [each for each in queue.labels if each not in self.labels]
         self.multi_label = queue.multi_label
-        warn(new := {notice.detail for notice in queue.warnings} - self.warned)
+        warn(new := {str(notice) for notice in queue.warnings} - self.warned)
         self.warned |= new
         return bool(self.waiting)
 

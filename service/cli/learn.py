@@ -56,10 +56,14 @@ def _send(
         with finished_job(client, path, body, json=body) as job:
             answer = parsed(kind, json.dumps(job.result))
     except LincError as error:
-        raise LincError(examples.by_line(error.detail), error.code, error.status) from error
+        if not error.rows:
+            raise
+        lines = examples.lines_of(error.rows)
+        detail = f"{error.detail} In the file: {', '.join(lines)}."
+        raise LincError(detail, error.code, error.status, lines) from error
     for notice in answer.warnings:
-        notice.detail = examples.by_line(notice.detail)
-    warn(notice.detail for notice in answer.warnings)
+        notice.rows = examples.lines_of(notice.rows)
+    warn(answer.warnings)
     return answer
 
 
@@ -193,7 +197,7 @@ def evaluate(
     if as_json:
         print_json(found)
     else:
-        print_evaluation(found, positive_label)
+        print_evaluation(found)
 
 
 def add(

@@ -9,6 +9,8 @@ from pydantic_core import to_json
 from rich.console import Console
 from rich.table import Table
 
+from linc.schemas.common import Notice
+
 CHARACTERS_SHOWN = 300
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey them
 
@@ -48,6 +50,6 @@ def say(sentence: str) -> None:
     results.print(sentence, soft_wrap=True)
 
 
-def warn(details: Iterable[str]) -> None:
-    for detail in details:
-        messages.print(f"Warning: {detail}", soft_wrap=True)
+def warn(warnings: Iterable[Notice | str]) -> None:
+    for warning in warnings:
+        messages.print(f"Warning: {warning}", soft_wrap=True)

@@ -9,6 +9,7 @@ import typer
 
 from linc.client import Client, task_path
 from linc.schemas.calibration import Calibration
+from linc.schemas.common import Notice
 from linc.schemas.pool import PoolAdded, Progress, Shares
 from linc.schemas.prediction import Guarantee, RecallGuarantee
 from linc.transport import parsed
@@ -131,7 +132,7 @@ def _add(
     else:
         reply = client.request("POST", task_path(task, "/pool"), params=options, json={})
         added = parsed(PoolAdded, reply.content)
-    warn(notice.detail for notice in added.warnings)
+    warn(added.warnings)
     if as_json:
         print_json(added)
         return
@@ -162,7 +163,7 @@ def _write(
         if targets is not None and (targets or client.task(task).active_version):
             body = {"task": task, "pool": True, "top_k": 1, **targets}
             job = stack.enter_context(finished_job(client, "/batches", body, json=body))
-            _report_terms(job.result or {}, targets.get("positive_label"))
+            _report_terms(job.result or {})
             job_id = job.id
         elif targets is not None:
             warn([f"Only people's labels are written. `linc fit {task}` makes a classifier."])
@@ -175,16 +176,16 @@ def _write(
         say(f"Wrote {count} rows to {output}")
 
 
-def _report_terms(terms: dict[str, Any], positive_label: str | None) -> None:
-    warn(notice["detail"] for notice in terms["warnings"])
+def _report_terms(terms: dict[str, Any]) -> None:
+    warn(Notice(**notice) for notice in terms["warnings"])
     precision, recall = terms["guarantee"], terms["recall_guarantee"]
     promises = precision and Guarantee(**precision), recall and RecallGuarantee(**recall)
-    for sentence in describe_promises(*promises, positive_label):
+    for sentence in describe_promises(*promises):
         messages.print(sentence, soft_wrap=True)
 
 
 def print_progress(found: Progress) -> None:
-    warn(notice.detail for notice in found.warnings)
+    warn(found.warnings)
     say(
         f"{found.labelled} of {found.rows} rows are labelled, {found.measured} of them at random. "
         f"{found.skipped} were skipped."
@@ -206,7 +207,7 @@ def _between(interval: tuple[float, float] | None) -> str:
 def _run(client: Client, kind: type[Result], path: str, body: dict[str, Any]) -> Result:
     with finished_job(client, path, body, json=body) as job:
         result = parsed(kind, json.dumps(job.result))
-    warn(notice.detail for notice in result.warnings)
+    warn(result.warnings)
     return result
 
 

@@ -106,7 +106,7 @@ def predict(
             top_k=None if as_json or probabilities or chosen.multi_label else 1,
         )
         terms = client.predict(task, [], **options)  # refuses a wrong option before any upload
-        said = _tell_terms(terms, positive_label)
+        said = _tell_terms(terms)
         columns = ResultColumns(
             multi_label=chosen.multi_label,
             precision=bool(target_precision),
@@ -137,7 +137,7 @@ def predict(
                     write_table(output, labelled_table(table, rows, columns))
                 else:
                     _show(labelling, table, rows, columns, as_json)
-    _tell_terms(terms, positive_label, said)
+    _tell_terms(terms, said)
     statuses = {each.status for each in (terms.guarantee, terms.recall_guarantee) if each}
     if file and statuses & NEED_A_SAMPLE:
         _suggest_labelling(task, file, text_column)
@@ -198,12 +198,10 @@ def _suggest_labelling(task: str, file: Path, text_column: str | None) -> None:
     messages.print(advice, soft_wrap=True)
 
 
-def _tell_terms(
-    terms: Predictions, positive_label: str | None, said: list[str] | None = None
-) -> list[str]:
+def _tell_terms(terms: Predictions, said: list[str] | None = None) -> list[str]:
     """Before the work, so that it can be called off. After it, only if they are not as `said`."""
-    warnings = [notice.detail for notice in terms.warnings]
-    promises = describe_promises(terms.guarantee, terms.recall_guarantee, positive_label)
+    warnings = [str(notice) for notice in terms.warnings]
+    promises = describe_promises(terms.guarantee, terms.recall_guarantee)
     if [*warnings, *promises] != said:
         if said is not None:
             messages.print("The rows were decided on the terms that the job began with.")

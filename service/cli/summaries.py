@@ -42,12 +42,12 @@ def print_version(made: Calibration) -> None:
         say(f"Against the version before: {describe_difference(made.comparison)}")
 
 
-def print_evaluation(found: Evaluation, positive_label: str | None) -> None:
+def print_evaluation(found: Evaluation) -> None:
     _print_metrics(found.metrics, found.by_label)
     if found.drift and found.drift.drifted:
         say(f"That has drifted from the estimate of {found.drift.estimated_accuracy:.0%}.")
     guarantee, recall = found.serving_guarantee, found.serving_recall_guarantee
-    for sentence in describe_promises(guarantee, recall, positive_label):
+    for sentence in describe_promises(guarantee, recall):
         say(sentence)
     if mistakes := found.confusions[:CONFUSIONS_SHOWN]:
         print_table(["label", "taken for", "rows"], [list(dict(m).values()) for m in mistakes])
@@ -91,41 +91,8 @@ def describe_difference(found: Difference) -> str:
     return sentence + "."
 
 
-def describe_promises(
-    precision: Guarantee | None, recall: RecallGuarantee | None, label: str | None
-) -> list[str]:
-    return [
-        *([_describe_precision(precision, label)] if precision else []),
-        *([_describe_recall(recall, label)] if recall else []),
-    ]
-
-
-def _describe_precision(guarantee: Guarantee, label: str | None) -> str:
-    target = "the target precision" + (f" for {label!r}" if label else "")
-    if guarantee.status != "met":
-        return f"No row is accepted: {_why_not(guarantee, target)}. {guarantee.advice}"
-    share = f"{guarantee.accepted_share:.0%}"
-    sentence = f"At {target}, about {share} of rows like the examples are accepted."
-    if refused := ", ".join(guarantee.unreliable_labels):
-        sentence += f" These labels fall short of it, and are never accepted: {refused}."
-    return sentence
-
-
-def _describe_recall(guarantee: RecallGuarantee, label: str | None) -> str:
-    target = f"the target recall for {label!r}"
-    if guarantee.status != "met":
-        return f"Every row is flagged: {_why_not(guarantee, target)}. {guarantee.advice}"
-    share = f"{guarantee.flagged_share:.0%}"
-    return f"At {target}, about {share} of rows like the examples are flagged."
-
-
-def _why_not(guarantee: Guarantee | RecallGuarantee, target: str) -> str:
-    return {
-        "too_few_examples": f"there are too few examples to show {target}",
-        "unattainable": f"the examples do not show {target}",
-        "refuted": f"fresh rows fell short of {target}",
-        "unlike_examples": "these rows are unlike the examples",
-    }[guarantee.status]
+def describe_promises(*promises: Guarantee | RecallGuarantee | None) -> list[str]:
+    return [f"{each.statement} {each.advice or ''}".strip() for each in promises if each]
 
 
 def text_of(row: BaseModel, fields: Sequence[str] | None = None) -> str:

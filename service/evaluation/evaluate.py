@@ -52,7 +52,7 @@ async def evaluate(
     await context.model_check.ensure(cached)
 
     reader = context.reader()
-    fields, names = [row.fields for row in rows], [row.name for row in rows]
+    fields, names = [row.fields for row in rows], [row.place or row.id for row in rows]
     read = await reader.read_all(cached.version.serving_plan, fields, names, progress)
     warnings += truncation_warnings(read.truncated)
     readings = cached.version.coding.added_to(read.rows, [row.columns for row in rows])

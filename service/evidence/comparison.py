@@ -87,10 +87,10 @@ def worse_warnings(found: Difference, live: int) -> list[Notice]:
 def held_back_warning(found: Difference, live: int, task: str) -> Notice:
     detail = (
         f"This version was held back, because it is clearly worse than version {live}: "
-        f"{_in_words(found)}. Check the rows that were sent. "
-        f"PUT /tasks/{task}/active makes it serve all the same."
+        f"{_in_words(found)}."
     )
-    return Notice(code="held_back", detail=detail)
+    remedy = f"Check the rows that were sent. PUT /tasks/{task}/active makes it serve all the same."
+    return Notice(code="held_back", detail=detail, remedy=remedy)
 
 
 def _in_words(found: Difference) -> str:

@@ -25,10 +25,10 @@ def drift_warnings(drift: Drift | None) -> list[Notice]:
     fresh = drift.outcomes.evidence
     detail = (
         f"Fresh rows did worse than estimated: {fresh.accuracy:.0%} of {len(fresh)} were right. "
-        "Promises now rest only on this version's evaluations since then. Evaluate it, or add "
-        f"{ROWS_TO_TAKE_OVER} new random rows as `representative` examples."
+        "Promises now rest only on this version's evaluations since then."
     )
-    return [Notice(code="drifted", detail=detail)]
+    remedy = f"Evaluate it, or add {ROWS_TO_TAKE_OVER} new random rows as `representative`."
+    return [Notice(code="drifted", detail=detail, remedy=remedy)]
 
 
 def refuted_warning() -> Notice:
@@ -43,10 +43,10 @@ def unlabelled_row_warnings(rows: Sequence[SampledRow], cost: float | None = Non
     costs = "" if cost is None else f", which costs {100 * cost:.0f} points"
     detail = (
         f"{count} random rows ({count / len(rows):.0%}) were skipped or have no person's label. "
-        f"They count as wrong in accuracy and promises{costs}, and widen the intervals of shares. "
-        "Label them, if only as `other`."
+        f"They count as wrong in accuracy and promises{costs}, and widen the intervals of shares."
     )
-    return [Notice(code="skipped_random_rows", detail=detail)]
+    remedy = "Label them, if only as 'other'."
+    return [Notice(code="skipped_random_rows", detail=detail, remedy=remedy)]
 
 
 def model_asked_notice(with_student: Guarantee, without: Guarantee) -> Notice:
@@ -70,10 +70,10 @@ def missed_label_warnings(metrics: Metrics) -> list[Notice]:
     )
     detail = (
         f"Always giving the commonest answer is right {metrics.majority_accuracy:.0%} of the time, "
-        f"so accuracy says little here. This version finds {found}. To miss few rows of a label, "
-        "predict with `positive_label` and `target_recall`."
+        f"so accuracy says little here. This version finds {found}."
     )
-    return [Notice(code="rare_label_missed", detail=detail)]
+    remedy = "To miss few rows of a label, predict with `positive_label` and `target_recall`."
+    return [Notice(code="rare_label_missed", detail=detail, remedy=remedy)]
 
 
 def majority_warnings(
@@ -102,16 +102,17 @@ def majority_warnings(
             detail = (
                 f"The precision promise is met only thanks to {commonest!r}. Of {len(others)} "
                 f"examples with another label, {right.sum()} would be accepted rightly and "
-                f"{(~right).sum()} wrongly. `positive_label` gives a promise about one label."
+                f"{(~right).sum()} wrongly."
             )
-            warnings.append(Notice(code="precision_by_majority", detail=detail))
+            remedy = "`positive_label` gives a promise about one label."
+            warnings.append(Notice(code="precision_by_majority", detail=detail, remedy=remedy))
     if coverage and decided.sets is not None:
         covered = np.asarray((decided.sets & others.truth).any(axis=1))
         if far_short(covered, coverage):
             detail = (
                 f"The coverage is met only thanks to {commonest!r}. The sets hold the true label "
-                f"for {covered.sum()} of {len(others)} examples with another label. "
-                "`positive_label` with `target_recall` gives a promise about one label."
+                f"for {covered.sum()} of {len(others)} examples with another label."
             )
-            warnings.append(Notice(code="coverage_by_majority", detail=detail))
+            remedy = "`positive_label` with `target_recall` gives a promise about one label."
+            warnings.append(Notice(code="coverage_by_majority", detail=detail, remedy=remedy))
     return warnings

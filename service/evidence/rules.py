@@ -13,7 +13,12 @@ from linc.schemas.calibration import VersionDetails
 from linc.schemas.common import Basis, Notice
 from linc.schemas.prediction import AnswerWith, Guarantee, RecallGuarantee
 from service.errors import InvalidInput
-from service.evidence.advice import precision_advice, recall_advice
+from service.evidence.advice import (
+    precision_advice,
+    precision_statement,
+    recall_advice,
+    recall_statement,
+)
 from service.evidence.choice import ChosenEvidence
 from service.evidence.notices import drift_warnings, majority_warnings, refuted_warning
 from service.evidence.promising import Precision, Recall, as_served, best_target, promise_of
@@ -63,6 +68,8 @@ def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> 
         recall, basis = promise_of(sought, chosen, level)
         policy = replace(policy, recall=recall)
         recall_guarantee = recall_guarantee_of(recall, basis)
+        name = sorted(version.labels)[label]
+        recall_guarantee.statement = recall_statement(recall, goals.target_recall, name)
     if any(each and each.status == "refuted" for each in (guarantee, recall_guarantee)):
         warnings.append(refuted_warning())
 
@@ -102,11 +109,13 @@ def _precision(
     if promise.status == "unattainable":
         guarantee.best_target = best_target(claim, chosen, level)
     guarantee.advice = precision_advice(promise, guarantee.more_examples, guarantee.best_target)
+    name = None if claim.label is None else labels[claim.label]
+    guarantee.statement = precision_statement(guarantee, claim.target, name)
     return promise, guarantee
 
 
 def guarantee_of(promise: Promise, basis: Basis) -> Guarantee:
-    """A promise of precision as users are told it, but for its advice and its refused labels."""
+    """A promise of precision as users are told it, but for its words and its refused labels."""
     return Guarantee(**vars(promise), basis=basis, accepted_share=promise.share)
 
 

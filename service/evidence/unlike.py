@@ -6,7 +6,7 @@ from calibrators.promises.likeness import Impression, is_less_familiar, is_less_
 from calibrators.promises.promise import Promise
 from linc.schemas.common import Notice
 from linc.schemas.prediction import Guarantee, RecallGuarantee
-from service.evidence.advice import precision_advice
+from service.evidence.advice import precision_advice, precision_statement, recall_statement
 from service.evidence.choice import ChosenEvidence
 from service.evidence.rules import DecisionRules, guarantee_of, recall_guarantee_of
 
@@ -46,6 +46,7 @@ def _without_precision(rules: DecisionRules) -> DecisionRules:
     promise = _withdrawn(rules.policy.precision, share=0.0)
     guarantee = guarantee_of(promise, rules.guarantee.basis)
     guarantee.advice = precision_advice(promise, 0, None)
+    guarantee.statement = precision_statement(guarantee)
     policy = replace(rules.policy, precision=promise)
     return rules.model_copy(update={"policy": policy, "guarantee": guarantee})
 
@@ -55,6 +56,7 @@ def _without_recall(rules: DecisionRules) -> DecisionRules:
     assert rules.policy.recall
     promise = _withdrawn(rules.policy.recall, share=1.0)
     guarantee = recall_guarantee_of(promise, rules.recall_guarantee.basis)
+    guarantee.statement = recall_statement(promise)
     policy = replace(rules.policy, recall=promise)
     return rules.model_copy(update={"policy": policy, "recall_guarantee": guarantee})
 

@@ -1,6 +1,5 @@
 """A file's labelled rows, with the line that each came from."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +19,6 @@ from service.files.row_labels import LabelOptions, LabelReader
 from service.files.source import Source
 from service.files.table import Record, Table, as_input, columns_for, plain_title
 
-EXAMPLE_BY_INDEX = re.compile(r"\bexamples\[(\d+)\]")
 MAX_CHARACTERS = 100_000_000  # of all the examples, which are held in memory
 MOST_UNREAD_CHARACTERS = 4_000_000  # so that they never push a request over its limit
 PLACES_NAMED, GAPS_NAMED = 1_000, 20
@@ -43,14 +41,10 @@ class Examples:
     def has_row_without_labels(self) -> bool:
         return any(row["label"] == [] for row in self.rows)
 
-    def by_line(self, message: str) -> str:
-        """Return the service's message, with each row that it names by index named by its line."""
-
-        def place(found: re.Match[str]) -> str:
-            index = int(found[1])
-            return self.places[index] if index < len(self.places) else found[0]
-
-        return EXAMPLE_BY_INDEX.sub(place, message)
+    def lines_of(self, rows: Sequence[str]) -> list[str]:
+        """Return a notice's `rows`, with each that it names by index named by its line."""
+        line_of = {f"examples[{index}]": line for index, line in enumerate(self.places)}
+        return [line_of.get(row, row) for row in rows]
 
 
 class _UnreadColumns:

@@ -12,6 +12,7 @@ from service.data.looks import Look, earlier_looks, first_looks
 from service.data.sample import sample
 from service.evidence.figures import before_calibration, metrics_of
 from service.evidence.outcomes import Outcomes, RawOutcomes, row_facts
+from service.fitting.changes import changes_of
 from service.fitting.cross_validation import Fitted, fit_and_hold_out
 from service.fitting.details import details_of
 from service.fitting.inputs import FitInputs
@@ -68,10 +69,11 @@ def assemble(
         left_out=[each.row.number for each in (scorer.left_out if estimate else draft.sample.rows)],
         landmarks=[row.number for row in fitted.landmarks],
     )
+    changes = changes_of(draft, model=version.plan.model, has_student=student is not None)
     columns = {
         "parent": draft.parent.number if draft.parent else None,
         "settings": draft.settings.model_dump(mode="json") | {"model": version.plan.model},
-        "summary": _summary(version),
+        "summary": _summary(version) | {"changes": changes},
         "document": version.model_dump_json(),
         "plan": inputs.stored.key,
         "scope": draft.scope.model_dump(mode="json"),

@@ -106,12 +106,13 @@ def _sample_warnings(draft: Draft, estimate: Outcomes | None) -> list[Notice]:
     if dropped:
         detail = (
             f"Some rows were first labelled {listed(dropped)}, which is no longer a label, so they "
-            "count as mistakes. If that was another name for a label, say so with `rename_labels`."
+            "count as mistakes."
         )
-        warnings.append(Notice(code="scored_on_dropped_label", detail=detail))
+        remedy = "If that was another name for a label, say so with `rename_labels`."
+        warnings.append(Notice(code="scored_on_dropped_label", detail=detail, remedy=remedy))
     if estimate and estimate.evidence.text_count < FEWEST_ROWS_TO_CHOOSE:
         detail = (
-            f"The metrics rest on {estimate.evidence.text_count} distinct texts, so they are "
+            f"The figures rest on {estimate.evidence.text_count} distinct texts, so they are "
             "rough. About 100 give figures to rely on."
         )
         warnings.append(Notice(code="few_examples", detail=detail))

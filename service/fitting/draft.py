@@ -50,6 +50,7 @@ from service.versions.examples import with_fields, without_unreadable_audit_rows
 
 # Only the rows sent; those and the active version's; or all those and the queue's answers.
 Source = Literal["request", "version", "pool"]
+RENAMING_FIELDS = {"rename_labels", "examples", "activate"}
 
 
 @dataclass
@@ -208,6 +209,10 @@ def _rename(draft: Draft, request: AddExamplesRequest, declared: Sequence[str]) 
             "unknown_label",
             f"`rename_labels` has {listed(unknown)}, which is not among {listed(sorted(known))}.",
         )
+    only_renames = not request.examples and request.model_fields_set <= RENAMING_FIELDS
+    is_same = all(old == new for old, new in request.rename_labels.items())
+    if is_same and only_renames and draft.source == "version":
+        raise InvalidInput("nothing_to_change", "The label has that name already.")
     draft.scope = draft.scope.changed(
         naming=draft.scope.naming.renamed(request.rename_labels, in_use)
     )

@@ -42,6 +42,7 @@ def unused_field_warnings(inputs: FitInputs) -> list[Notice]:
     unused = [name for name in inputs.draft.settings.feature_fields if name not in used]
     detail = (
         f"Nothing was learned from {listed(unused)}: the examples lack it, or it holds neither "
-        "labels, numbers nor values that repeat. Check the name in `feature_fields`."
+        "labels, numbers nor values that repeat."
     )
-    return [Notice(code="unused_feature_fields", detail=detail)] if unused else []
+    remedy = "Check the name in `feature_fields`."
+    return [Notice(code="unused_feature_fields", detail=detail, remedy=remedy)] if unused else []

@@ -3,6 +3,7 @@
 import random
 import uuid
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -111,7 +112,12 @@ async def gather_readings(
     names = [f"the example {row.name}, of {row.length} characters," for row in rows.rows]
     names += [f"probing_set[{index}]" for index in range(len(probing))]
     found = await stored.read(reader, fields, progress)
-    read = found.all(names)
+    try:
+        read = found.all(names)
+    except InvalidInput as error:
+        unread = compress(rows.rows, ~found.readable)
+        error.rows = [row.place or row.id for row in unread]
+        raise
 
     cut = np.array([plan.part_of(row.fields) != row.fields for row in draft.examples], dtype=bool)
     if found.fresh and found.fresh.truncated.sum() > cut.sum():  # the context was the limit
@@ -166,10 +172,14 @@ def _label_mass_warnings(stored: StoredReadings) -> list[Notice]:
     mass = float(np.exp(stored.reference.log_probabilities[:, columns]).sum(axis=1).mean())
     detail = (
         f"The model puts only {mass:.2%} of its probability on the labels, so its preference "
-        "among them means little. Only `wide` does not depend on that; for the others, "
-        "add demonstrations, or give verbalizers that the model would write."
+        "among them means little."
     )
-    return [Notice(code="low_label_mass", detail=detail)] if mass < LOW_LABEL_MASS else []
+    remedy = (
+        "Only `wide` does not depend on that; for the others, add demonstrations, or give "
+        "verbalizers that the model would write."
+    )
+    notice = Notice(code="low_label_mass", detail=detail, remedy=remedy)
+    return [notice] if mass < LOW_LABEL_MASS else []
 
 
 def _unshown_label_warnings(plan: ReadingPlan, read: ReadResult | None) -> list[Notice]:
@@ -179,7 +189,7 @@ def _unshown_label_warnings(plan: ReadingPlan, read: ReadResult | None) -> list[
     worst = [plan.prompt.labels[index] for index in np.argsort(-shares) if shares[index]]
     detail = (
         f"The server shows only its likeliest tokens. {shares.mean():.0%} of the labels' values "
-        f"fell outside them and were filled in, most often for {listed(worst)}. "
-        "The backends `local`, `vllm` and `llamacpp` read exact values."
+        f"fell outside them and were filled in, most often for {listed(worst)}."
     )
-    return [Notice(code="labels_outside_top_k", detail=detail)]
+    remedy = "The backends `local`, `vllm` and `llamacpp` read exact values."
+    return [Notice(code="labels_outside_top_k", detail=detail, remedy=remedy)]

@@ -80,13 +80,10 @@ async def search_orders(
                 await progress(len(reads) * len(probing), len(prompts) * len(probing))
     usable = ~np.any([read.failed for read in reads], axis=0)
     if not reads or usable.sum() < FEWEST_PROBING_ROWS:
-        detail = (
-            "There were too few usable rows to compare orders on, so the given order was kept. "
-            "Send more examples, or a `probing_set` of short rows."
-        )
-        return OrderSearch(
-            search.best, warnings=[Notice(code="unusable_probing_set", detail=detail)]
-        )
+        detail = "There were too few usable rows to compare orders on, so the given order was kept."
+        remedy = "Send more examples, or a `probing_set` of short rows."
+        notice = Notice(code="unusable_probing_set", detail=detail, remedy=remedy)
+        return OrderSearch(search.best, warnings=[notice])
 
     for order, read in zip(orders, reads, strict=True):
         probabilities = read.rows[usable].features("label_probability")

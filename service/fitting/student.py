@@ -96,15 +96,16 @@ def student_warnings(student: TrainedStudent, *, has_embedder: bool) -> list[Not
         remedies.append("an embedder (LINC_EMBEDDING_MODEL)")
     detail = (
         "A student cannot take on enough of these rows without losing accuracy, so the model "
-        f"goes on answering them all. What may help: {'; '.join(remedies)}."
+        "goes on answering them all."
     )
-    return [Notice(code="student_cannot_help", detail=detail)]
+    remedy = f"What may help: {'; '.join(remedies)}."
+    return [Notice(code="student_cannot_help", detail=detail, remedy=remedy)]
 
 
 def dropped_student_warning(task: str, parent: int) -> Notice:
     detail = (
         f"The student of version {parent} cannot be taught again, because its rows' text is not "
-        "stored and would have to be read anew. So the model answers every row. "
-        f"POST /tasks/{task}/distill makes a new one."
+        "stored and would have to be read anew. So the model answers every row."
     )
-    return Notice(code="student_dropped", detail=detail)
+    remedy = f"POST /tasks/{task}/distill makes a new one."
+    return Notice(code="student_dropped", detail=detail, remedy=remedy)

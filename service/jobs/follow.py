@@ -25,7 +25,8 @@ WAIT_SECONDS = 0.1
 
 
 def _job(row: Mapping[Any, Any]) -> Job:
-    return Job.model_validate(dict(row))
+    terms = row["terms"] or {}
+    return Job.model_validate({**row, "filename": terms.get("filename"), "pool": "pool" in terms})
 
 
 async def get_job(context: Context, job_id: str) -> Job:
@@ -70,7 +71,7 @@ async def wait_for(context: Context, job: Job) -> Any:
         await asyncio.sleep(WAIT_SECONDS)
         job = await get_job(context, job.id)
     if job.error:
-        error = ServiceError(job.error.code, job.error.detail)
+        error = ServiceError(job.error.code, job.error.detail, rows=job.error.rows)
         error.status = job.error.status
         raise error
     if job.status == "cancelled":

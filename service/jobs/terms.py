@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from linc.schemas.common import MAX_NAME_CHARACTERS
 from linc.schemas.pool import PoolBatchRequest
 from linc.schemas.prediction import PredictOptions
 from service.evidence.rules import Goals
@@ -24,6 +25,8 @@ async def batch_terms(cached: CachedVersion, options: PredictOptions) -> dict[st
         terms["student"] = True
     if options.target_precision:
         terms["target_precision"] = options.target_precision
+    if filename := getattr(options, "filename", None):
+        terms["filename"] = filename[-MAX_NAME_CHARACTERS:]
     if isinstance(options, PoolBatchRequest):
         terms["pool"] = True
     return terms

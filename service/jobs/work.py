@@ -91,7 +91,7 @@ async def _attempt(
         hopeless = job["kind"] != "batch" and faults["backend_bad_reply"] > MOST_BAD_REPLIES
         if passing and job["waits_out_outages"] and not hopeless:
             return not await asyncio.to_thread(store.update, job_id, paused_by=cause)
-        failure = cause | {"status": error.status}
+        failure = cause | {"status": error.status, "rows": error.rows}
     except Exception:
         logger.exception("A job failed")
         failure = {"code": "internal_error", "detail": "See the service's log.", "status": 500}

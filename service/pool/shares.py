@@ -36,7 +36,8 @@ FEWEST_ROWS_READ, MOST_ROWS_READ, ROWS_READ_PER_LABEL = 2_000, 10_000, 8
 NO_RANDOM_LABELS = Notice(
     code="no_random_labels",
     detail="No random row has been labelled, so these are only the classifier's guesses. They can "
-    "be far off, and there is no telling how far. Label about 100 rows of purpose `measure`.",
+    "be far off, and there is no telling how far.",
+    remedy="Label about 100 rows of purpose `measure`.",
 )
 
 

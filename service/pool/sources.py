@@ -53,8 +53,9 @@ def listed_inputs(inputs: list[Any], read_labels: bool = False) -> RowSource:
 
     warnings = []
     if not read_labels and any(_labels_of_input(value, False).names for value in inputs):
-        detail = 'The inputs\' `label` is kept as a column. Send `"read_labels": true` to count it.'
-        warnings.append(Notice(code="labels_not_read", detail=detail))
+        detail = "The inputs' `label` is kept as a column."
+        remedy = 'Send `"read_labels": true` to count it.'
+        warnings.append(Notice(code="labels_not_read", detail=detail, remedy=remedy))
 
     def source(fields: list[str], task: LabelOptions) -> SentRows:
         unidentifying = {*fields, *label_columns.LABEL_NAMES, "labelled_by"}
@@ -119,11 +120,9 @@ def file_rows(file: Source, labels: FileLabels, fields: list[str], task: LabelOp
         unidentifying.update(label_columns.repeats_of(table, name))
     warnings = [Notice(code="file_header", detail=detail) for detail in table.warnings]
     if is_ours:
-        detail = (
-            "The labels that a classifier wrote in this file are not taken as answers. Where a "
-            "person has checked one, write person in a column called labelled_by."
-        )
-        warnings.append(Notice(code="predictions_not_read", detail=detail))
+        detail = "The labels that a classifier wrote in this file are not taken as answers."
+        remedy = "Where a person has checked one, write person in a column called labelled_by."
+        warnings.append(Notice(code="predictions_not_read", detail=detail, remedy=remedy))
     return SentRows(
         entries,
         titles=dict(zip(columns, table.header, strict=True)),

@@ -193,11 +193,9 @@ def _are_foreign(answers: Sequence[Answer], labels: Sequence[str]) -> bool:
 
 
 def _column_not_read(column: str) -> Notice:
-    detail = (
-        f"The column {column!r} has none of the task's labels, so it is kept only as a column. "
-        "To take it as answers, name it with --label-column (`?label_column=` over HTTP)."
-    )
-    return Notice(code="labels_not_read", detail=detail)
+    detail = f"The column {column!r} has none of the task's labels, so it is kept only as a column."
+    remedy = "To take it as answers, name it with --label-column (`?label_column=` over HTTP)."
+    return Notice(code="labels_not_read", detail=detail, remedy=remedy)
 
 
 def _checked_answers(

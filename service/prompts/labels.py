@@ -67,9 +67,10 @@ def label_warnings(labels: Sequence[str], fitted: Sequence[Sequence[str]]) -> li
     if alike:
         detail = (
             f"These labels differ only in how they are spelt, and count as different: "
-            f"{'; '.join(alike[:NAMES_IN_A_MESSAGE])}. Spell them alike if they are the same."
+            f"{'; '.join(alike[:NAMES_IN_A_MESSAGE])}."
         )
-        warnings.append(Notice(code="similar_labels", detail=detail))
+        remedy = "Spell them alike if they are the same."
+        warnings.append(Notice(code="similar_labels", detail=detail, remedy=remedy))
 
     counts = Counter(label for row in fitted for label in row)
     unseen = [label for label in labels if counts[label] == 0]
@@ -81,26 +82,27 @@ def label_warnings(labels: Sequence[str], fitted: Sequence[Sequence[str]]) -> li
     if len(seen_once) >= MANY_LONE_LABELS and len(seen_once) > len(labels) / 3:
         detail = (
             f"{len(seen_once)} of the {len(labels)} labels occur only once, so new rows will often "
-            "need a label that the task lacks. Merge labels, or check that the column holds the "
-            "class."
+            "need a label that the task lacks."
         )
-        warnings.append(Notice(code="many_rare_labels", detail=detail))
+        remedy = "Merge labels, or check that the column holds the class."
+        warnings.append(Notice(code="many_rare_labels", detail=detail, remedy=remedy))
 
     if joined := _joined(labels):
-        detail = (
-            f"{listed(joined)} look like several labels joined together. If a row can have "
-            "several, send `label` as a list (--label-separator on the command line)."
+        detail = f"{listed(joined)} look like several labels joined together."
+        remedy = (
+            "If a row can have several, send `label` as a list (--label-separator on the "
+            "command line)."
         )
-        warnings.append(Notice(code="joined_labels", detail=detail))
+        warnings.append(Notice(code="joined_labels", detail=detail, remedy=remedy))
     return warnings
 
 
 def _too_few_examples(code: str, amount: str, labels: Sequence[str]) -> Notice:
     detail = (
-        f"There is {amount} example to fit on for {listed(labels)}. The metrics say little "
-        "about such a label: add examples of it."
+        f"There is {amount} example to fit on for {listed(labels)}. The figures say little "
+        "about such a label."
     )
-    return Notice(code=code, detail=detail)
+    return Notice(code=code, detail=detail, remedy="Add examples of it.")
 
 
 def _joined(labels: Sequence[str]) -> list[str]:

@@ -58,10 +58,13 @@ async def embedder_for_language(
     readers = "the model and the embedder read" if usual else "the model reads"
     detail = (
         f"Much of the text is not in English (its language code looks like {language!r}), and "
-        f"{readers} other languages poorly. Start the service with a multilingual embedder, "
-        f"such as LINC_EMBEDDING_MODEL={MULTILINGUAL_EMBEDDER}, and calibrate again."
+        f"{readers} other languages poorly."
     )
-    return usual, [Notice(code="language_read_poorly", detail=detail)]
+    remedy = (
+        "Start the service with a multilingual embedder, such as "
+        f"LINC_EMBEDDING_MODEL={MULTILINGUAL_EMBEDDER}, and calibrate again."
+    )
+    return usual, [Notice(code="language_read_poorly", detail=detail, remedy=remedy)]
 
 
 def _foreign_language(texts: Sequence[str]) -> str | None:

@@ -112,7 +112,9 @@ class Reader:
         read = await self.read(plan, rows, progress)
         if read.failed.any():
             first = int(read.failed.argmax())
-            raise read.error(first, names[first])
+            error = read.error(first, names[first])
+            error.rows = [names[first]]
+            raise error
         return read
 
     async def _read_step(self, plan: ReadingPlan, rows: Sequence[Fields]) -> _StepResult:
@@ -238,6 +240,7 @@ def truncation_warnings(truncated: Flags) -> list[Notice]:
         return []
     detail = (
         f"{truncated.sum()} of {len(truncated)} rows ({truncated.mean():.0%}) were cut: the model "
-        "read their beginning and end. A larger `max_text_tokens` reads more, and takes longer."
+        "read their beginning and end."
     )
-    return [Notice(code="truncated", detail=detail)]
+    remedy = "A larger `max_text_tokens` reads more, and takes longer."
+    return [Notice(code="truncated", detail=detail, remedy=remedy)]

@@ -122,7 +122,8 @@ def refuse_all(faults: Sequence[tuple[str, InvalidInput]]) -> None:
         (_, first), *others = faults
         names = shortened([name for name, _ in others], FAULTY_ROWS_NAMED)
         more = f" These cannot be used either: {names}." if others else ""
-        raise InvalidInput(first.code, first.detail + more)
+        rows = [name for name, _ in faults[:FAULTY_ROWS_NAMED]]
+        raise InvalidInput(first.code, first.detail + more, rows=rows)
 
 
 def check_ids(rows: Sequence[Row]) -> None:
@@ -189,14 +190,17 @@ def contradictions(rows: Sequence[Row]) -> list[Notice]:
     by_text: dict[str, dict[tuple[str, ...], Row]] = defaultdict(dict)
     for row in rows:
         by_text[row.normalised_hash].setdefault(row.labels, row)
-    clashes = []
-    for differing in by_text.values():
-        if len(differing) > 1:
-            named = (f"{x.name} ({listed(x.labels) or 'no label'})" for x in differing.values())
-            clashes.append(" against ".join(named))
-    shown = shortened(clashes, ROWS_IN_A_MESSAGE)
-    detail = f"The same text has different labels: {shown}. Correct the wrong ones."
-    return [Notice(code="contradictory_labels", detail=detail)] if clashes else []
+    clashes = [[*differing.values()] for differing in by_text.values() if len(differing) > 1]
+    if not clashes:
+        return []
+    pairs = [" against ".join(listed(x.labels) or "no label" for x in clash) for clash in clashes]
+    notice = Notice(
+        code="contradictory_labels",
+        detail=f"The same text has different labels: {shortened(pairs, ROWS_IN_A_MESSAGE)}.",
+        remedy="Correct the wrong ones.",
+        rows=[row.place or row.id for clash in clashes[:ROWS_IN_A_MESSAGE] for row in clash],
+    )
+    return [notice]
 
 
 def _unread_of(example: Example, names: Sequence[str]) -> dict[str, Any]:
@@ -207,8 +211,6 @@ def _unread_of(example: Example, names: Sequence[str]) -> dict[str, Any]:
 
 def unread_fields(examples: Sequence[Example], names: Sequence[str]) -> list[Notice]:
     unread = sorted({key for example in examples for key in _unread_of(example, names)})
-    detail = (
-        f"The model does not read {listed(unread)}, because the task's template does not name "
-        "that. To have it read, send a `template` that does."
-    )
-    return [Notice(code="dropped_columns", detail=detail)] if unread else []
+    detail = f"The model does not read {listed(unread)}, because the task does not name that."
+    remedy = "To have it read, send a `template` that does."
+    return [Notice(code="dropped_columns", detail=detail, remedy=remedy)] if unread else []

@@ -21,8 +21,8 @@ def spelt_alike(rows: Sequence[Row], known: Collection[str]) -> tuple[list[Row],
     pairs = [f"{old!r} as {new!r}" for old, new in changes.items()]
     detail = (
         "Some labels were spelt in several ways, and count as one: "
-        f"{shortened(pairs, ROWS_IN_A_MESSAGE)}. "
-        "To keep them apart, declare each in `labels`."
+        f"{shortened(pairs, ROWS_IN_A_MESSAGE)}."
     )
-    warnings = [Notice(code="similar_labels", detail=detail)] if changes else []
+    remedy = "To keep them apart, declare each in `labels`."
+    warnings = [Notice(code="similar_labels", detail=detail, remedy=remedy)] if changes else []
     return [renamed(row, changes) for row in rows], warnings

@@ -230,7 +230,14 @@ class PoolStore:
             return get_pool(connection, task_state(connection, task))
 
     def summaries(self, names: Sequence[str]) -> Sequence[RowMapping]:
-        query = select(*pools.c["task", "size", "second_opinions"]).where(pools.c.task.in_(names))
+        answered_at = select(func.max(labels.c.created_at)).where(
+            labels.c.task == pools.c.task,
+            labels.c.row_set == pools.c.row_set,
+            labels.c.action.in_(["label", "retract"]),
+        )
+        own = pools.c["task", "size", "second_opinions"]
+        query = select(*own, answered_at.scalar_subquery().label("answered_at"))
+        query = query.where(pools.c.task.in_(names))
         with self._engine.connect() as connection:
             return connection.execute(query).mappings().all()
 

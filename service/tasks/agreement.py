@@ -79,6 +79,7 @@ def agreement_warnings(found: Agreement, target: float) -> list[Notice]:
     detail = (
         f"Your labellers agree with each other only {found.agreement:.0%} of the time, on "
         f"{found.rows} rows. Against their labels, {target:.0%} can be reached at best on the "
-        "clearest rows. Settling what each label means will help more than further examples."
+        "clearest rows."
     )
-    return [Notice(code="target_above_agreement", detail=detail)]
+    remedy = "Settling what each label means will help more than further examples."
+    return [Notice(code="target_above_agreement", detail=detail, remedy=remedy)]

@@ -70,9 +70,10 @@ def _warnings(watch: Watch) -> list[Notice]:
         target = watch.audited.settings.target_precision
         detail = (
             f"The active version makes no promise of {100 * target:g}%, so it accepts no row and "
-            "there is nothing to test. Watch a lower target, or label rows and fit again."
+            "there is nothing to test."
         )
-        warnings.append(Notice(code="nothing_to_watch", detail=detail))
+        remedy = "Watch a lower target, or label rows and fit again."
+        warnings.append(Notice(code="nothing_to_watch", detail=detail, remedy=remedy))
     if unlabelled := int((~watch.audited.has_label[watch.places]).sum()):
         detail = (
             f"{unlabelled} of the accepted rows were skipped or passed over, and count as wrong "

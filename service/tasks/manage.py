@@ -41,6 +41,7 @@ async def _tasks(context: Context, names: Sequence[str]) -> list[Task]:
             active_version=None,
             versions=[],
             pool_rows=pool["size"],
+            answered_at=pool["answered_at"],
             second_opinions=pool["second_opinions"],
         )
         for pool in await asyncio.to_thread(context.pools.summaries, names)

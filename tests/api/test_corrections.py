@@ -88,7 +88,7 @@ def test_later_rows_take_the_spelling_of_the_task_and_declared_labels_stay_apart
 def test_contradictions_and_joined_labels_are_named(api):
     twin = {"text": TICKETS[0]["text"].upper(), "label": ["billing"]}
     made = calibrate(api, "clash", [*TICKETS[:4], twin], method="none")
-    assert "'r0' ('product') against examples[4] ('billing')" in warning(
+    assert "'product' against 'billing'. Rows: r0, examples[4]." in warning(
         made, "contradictory_labels"
     )
     assert not made["config"]["multi_label"]

@@ -71,7 +71,7 @@ def test_each_label_has_its_own_probability_from_one_pass(api, made):
     assert metrics["micro_f1"] == pytest.approx(f1_score(truth, given, average="micro"))
     assert metrics["calibrated"]["accuracy"] == pytest.approx((truth == given).all(axis=1).mean())
     assert (made["config"]["multi_label"], metrics["micro_f1"] > 0.55) == (True, True)
-    assert "micro-F1" in api.get("/tasks/several/versions/1/report").text
+    assert '"multi_label": true' in api.get("/tasks/several/versions/1/report").text
 
 
 def test_rows_keep_their_lists_through_a_correction(api):

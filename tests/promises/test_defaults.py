@@ -94,7 +94,7 @@ def test_an_unattainable_target_names_the_best_that_is_met(api, world):
 def test_a_handful_of_rows_gives_no_promise_and_no_headline(api, world):
     calibrate(api, "handful", world.draw(Problem((0.5, 0.5), 12), 12), shots=0)
     assert guarantee(api, "handful", 0.7)["status"] == "too_few_examples"
-    assert "100% right" not in api.get("/tasks/handful/versions/1/report").text.replace("\n", " ")
+    assert "too few examples to judge" in api.get("/tasks/handful/versions/1/report").text
 
 
 def test_a_label_is_not_accepted_on_the_strength_of_the_others(api, world):

@@ -1,7 +1,5 @@
 """Fresh rows: pooled, never forgotten, and the same on every surface."""
 
-import re
-
 from testbed.simulated import EVEN, Problem
 from tests.promises.problems import DRIFTED, GOOD, PERFECT, accuracy, guarantee, wrongly_labelled
 from tests.support import (
@@ -84,7 +82,8 @@ def test_every_surface_shows_what_predict_will_do(api, world):
     found, serving = evaluate(api, "agree", world.draw(GOOD, 35)), guarantee(api, "agree")
     assert (found["guarantee"]["status"], serving["status"]) == ("too_few_examples", "met")
     report = api.get("/tasks/agree/versions/1/report").text
-    assert re.search(r"<td>95%</td><td>(\d+%)", report)[1] == f"{serving['accepted_share']:.0%}"
+    assert f"About {serving['accepted_share']:.0%} of rows" in serving["statement"]
+    assert f"{serving['statement']}</p>" in report
     assert found["serving_guarantee"] == serving
 
 

@@ -38,7 +38,8 @@ def test_a_high_accuracy_comes_with_what_it_hides(api, made):
     assert made["verdict"]["tone"] != "good"
     answer = predict(api, "rare", [], target_precision=0.9, coverage=0.9)
     assert {"precision_by_majority", "coverage_by_majority"} <= warning_codes(answer)
-    assert "must be read to find" in api.get("/tasks/rare/versions/1/report").text
+    (recall,) = api.get("/tasks/rare/versions/1/findings").json()["recalls"]
+    assert recall["label"] == "label1"
 
 
 def test_flagged_rows_hold_the_rare_ones(api, world, made):

@@ -1,7 +1,7 @@
 // Shows the screen that the address names.
 import { currentAddress, refresh } from "./addresses.js";
 import { get, mayPass } from "./api/http.js";
-import { signOut } from "./api/session.js";
+import { onSignOutElsewhere, signOut } from "./api/session.js";
 import { showAccount } from "./screens/account.js";
 import { addScreen } from "./screens/add.js";
 import { homeScreen } from "./screens/home.js";
@@ -79,6 +79,7 @@ async function show() {
 }
 
 addEventListener("hashchange", show);
+onSignOutElsewhere(show);
 // What was held for a page is given back when it is hidden, so it starts afresh on its return.
 addEventListener("pagehide", () => visit.abort());
 addEventListener("pageshow", (event) => event.persisted && show());

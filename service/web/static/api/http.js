@@ -2,9 +2,9 @@
 import { ROOT, storedKey } from "./session.js";
 
 export class ApiError extends Error {
-  constructor({ code, detail, status }) {
+  constructor({ code, detail, status, rows }) {
     super(detail);
-    Object.assign(this, { code, status });
+    Object.assign(this, { code, status, rows });
   }
 }
 
@@ -71,7 +71,7 @@ export async function everyItem(route, options) {
   const items = [];
   let cursor;
   do {
-    const page = await get(route, { ...options, query: { cursor } });
+    const page = await get(route, { ...options, query: { ...options?.query, cursor } });
     items.push(...page.items);
     cursor = page.next;
   } while (cursor);

@@ -3,6 +3,9 @@
 /** The service's address, with its root path. */
 export const ROOT = new URL("../../", import.meta.url);
 const NAME = `linc key ${ROOT.pathname}`;
+/** What is kept in this tab under a name that begins so goes with the key. */
+export const SESSION_PREFIX = `linc session ${ROOT.pathname} `;
+const otherTabs = new BroadcastChannel(NAME);
 
 export const storedKey = () => sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
 
@@ -23,6 +26,21 @@ export function signIn(key, lasting) {
 export function signOut() {
   sessionStorage.removeItem(NAME);
   localStorage.removeItem(NAME);
+  for (const name of Object.keys(sessionStorage)) {
+    if (name.startsWith(SESSION_PREFIX)) sessionStorage.removeItem(name);
+  }
+}
+
+export function signOutOfEveryTab() {
+  signOut();
+  otherTabs.postMessage("signed out");
+}
+
+export function onSignOutElsewhere(then) {
+  otherTabs.addEventListener("message", () => {
+    signOut();
+    then();
+  });
 }
 
 /** `access` is the answer of GET /me. */

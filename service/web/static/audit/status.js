@@ -16,14 +16,27 @@ const STATUSES = {
   ],
 };
 
+const NONE_WAITING = "Live rows come from the files that you label, and from programs' calls.";
+// Rows that came at about one time, as a file's do, are charted in order.
+const SHORTEST_SPAN = 10 * 60 * 1000;
+
 export function auditStatus(audit) {
+  if (!audit.labelled && !audit.waiting) {
+    return [
+      notice("plain", h("p", h("strong", "No live row has come yet")), h("p", NONE_WAITING)),
+      warnings(audit.warnings),
+    ];
+  }
   const [tone, title, advice] = STATUSES[audit.status];
   const wrong = `${number(audit.wrong)} of ${count(audit.accepted, "accepted row")} wrong`;
+  const target = percent(audit.target_precision);
+  const soFar = audit.accepted > 0 && `${wrong}, where ${target} should be right. `;
+  const isStuck = !audit.waiting && audit.status !== "holding";
   return [
     notice(
       tone,
       h("p", h("strong", title)),
-      h("p", `${wrong}, where ${percent(audit.target_precision)} should be right. ${advice}`),
+      h("p", soFar, advice, isStuck && ` None is waiting. ${NONE_WAITING}`),
     ),
     h("p.note", `${count(audit.labelled, "live row")} labelled · ${number(audit.waiting)} waiting`),
     warnings(audit.warnings),
@@ -46,21 +59,31 @@ export function auditPanel(task, signal) {
   return { node, refresh };
 }
 
-function chart(series, target) {
+/** The axis, and each point's place on it. */
+function timeAxis(series) {
   const [first, last] = [series[0].since, series.at(-1).until].map(Date.parse);
-  const end = Math.max(last, first + 1);
-  const isOneDay = end - first < 24 * 3600 * 1000;
+  if (last - first < SHORTEST_SPAN) {
+    const ticks = [0, series.length + 1];
+    const format = (tick) => tick ? "Last" : "First";
+    const place = (point) => series.indexOf(point) + 1;
+    return [{ title: "In the order that the rows came", ticks, format }, place];
+  }
+  const isOneDay = last - first < 24 * 3600 * 1000;
   const style = isOneDay ? { timeStyle: "short" } : { day: "numeric", month: "short" };
   const across = {
     title: "When the rows came",
-    ticks: [first, (first + end) / 2, end],
+    ticks: [first, (first + last) / 2, last],
     format: (time) => new Date(time).toLocaleString("en-GB", style),
   };
-  const middle = (point) => (Date.parse(point.since) + Date.parse(point.until)) / 2;
+  return [across, (point) => (Date.parse(point.since) + Date.parse(point.until)) / 2];
+}
+
+function chart(series, target) {
+  const [across, middle] = timeAxis(series);
   const lowest = Math.min(target, ...series.map((point) => point.interval[0]));
   const said = `Precision over time. The table gives its ${count(series.length, "point")}.`;
   return plot(said, across, percentAxis("Right", lowest), ({ line, dot }) => [
-    line("guide", [[first, target], [end, target]]),
+    line("guide", across.ticks.map((tick) => [tick, target])),
     line("curve", series.map((point) => [middle(point), point.precision])),
     series.map((point) => [
       line("whisker", point.interval.map((bound) => [middle(point), bound])),

@@ -9,6 +9,7 @@ import { foundLabels, MOST_LABELS } from "./found.js";
 
 const NONE = "", ONE_EACH = "\n";
 const LABEL_TITLE = /^(labels?|class|category|intent|topic|sentiment|tags?)$/i;
+const ID_TITLE = /(^|[\s_-])(id|no|number|ref|key)$/i;
 const SEPARATORS = [["", "No, one label a cell"], [",", "Yes, with commas"], [
   ";",
   "Yes, with semicolons",
@@ -20,7 +21,7 @@ function likeliestLabel(columns, text, usual) {
   const others = columns.filter((column) => column.filled && !text.used().includes(column.name));
   const titled = others.find((column) => LABEL_TITLE.test(column.name.trim()));
   // The service counts different values only up to one more than a task's most labels.
-  const isOnlyOther = columns.length === 2 &&
+  const isOnlyOther = columns.length === 2 && !ID_TITLE.test(others[0]?.name.trim()) &&
     others[0]?.distinct <= Math.min(others[0]?.filled / 3, MOST_LABELS);
   return (titled ?? (isOnlyOther ? others[0] : null))?.name ?? NONE;
 }

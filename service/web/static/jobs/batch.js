@@ -1,14 +1,14 @@
 // What a batch found, and its file.
-import { refresh } from "../addresses.js";
+import { refresh, taskAddress } from "../addresses.js";
 import { download } from "../api/download.js";
 import { firstLines, path, remove } from "../api/http.js";
 import { may } from "../api/session.js";
 import { bars } from "../charts/bars.js";
 import { rowsPreview } from "../files/rows.js";
-import { button, errorPlace, loadedLater } from "../ui/actions.js";
+import { button, errorPlace, linkButton, loadedLater } from "../ui/actions.js";
 import { confirmed } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
-import { chance, count, number, percent, when } from "../ui/format.js";
+import { chance, count, number, when } from "../ui/format.js";
 import { notice } from "../ui/notices.js";
 import { card, figure } from "../ui/parts.js";
 import { noPromise } from "./no-promise.js";
@@ -34,10 +34,10 @@ function summary(job, rows) {
     text: number(length),
   }));
   const byStudent = rows.filter((row) => row.answered_by === "student").length;
-  const precision = job.result?.target_precision;
+  const promise = job.result?.guarantee ?? job.result?.recall_guarantee;
   return [
-    rows.some((row) => row.accepted) && precision &&
-    h("p", `The promise: at least ${percent(precision)} of the accepted rows are right.`),
+    promise?.status === "met" && promise.statement &&
+    h("p", h("strong", "The promise: "), promise.statement),
     rows.length < job.done && h("p.note", `In the first ${count(rows.length, "row")}:`),
     h(
       "dl.figures",
@@ -103,6 +103,13 @@ async function labelledFile(job, signal) {
   }
 }
 
+const watching = (job) =>
+  card(
+    "More rows to come?",
+    "The promise is for rows like the examples. Check a few live rows to see that it still holds.",
+    h("div.actions", linkButton("Watch the promise", taskAddress(job.task, "watch"))),
+  );
+
 export const batchResult = (job, lifetime, access) => [
   noPromise(job, may(access, "manage"), lifetime),
   card(
@@ -120,4 +127,5 @@ export const batchResult = (job, lifetime, access) => [
         summary(job, await firstLines(path`jobs/${job.id}/results`, ROWS_COUNTED, { signal })),
     ),
   ),
+  may(access, "manage") && job.result?.guarantee?.status === "met" && watching(job),
 ];

@@ -36,7 +36,7 @@ function progressText(job, seconds) {
 }
 
 const pauseText = (cause) =>
-  `Paused. ${inPlainWords(cause).split(". ")[0]}. The work goes on by itself once that is mended.`;
+  `Paused. ${inPlainWords(cause).detail} The work goes on by itself once that is mended.`;
 
 /** Fills `place`, and resolves to the job as it ended. */
 export async function follow(job, place, signal) {

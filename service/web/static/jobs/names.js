@@ -20,6 +20,9 @@ const STATES = {
 export const kindOf = (job) =>
   (job.status === "succeeded" && RESULTS[job.kind]) || (KINDS[job.kind] ?? "Working");
 
+/** Whose rows a batch labels, where that is known. */
+export const sourceOf = (job) => job.pool ? "The pool" : job.filename;
+
 /** A tone and a word. */
 export const stateOf = (job) =>
   job.paused_by ? ["unsure", "Paused"] : STATES[job.status] ?? ["plain", job.status];

@@ -1,7 +1,7 @@
 // Why a file got no promise, and the one step that leads to one.
 import { go, taskAddress } from "../addresses.js";
 import { addToPool } from "../files/pool.js";
-import { WHY_NOT } from "../report/promise.js";
+import { inWords } from "../report/promise.js";
 import { button, errorPlace, linkButton } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { notice } from "../ui/notices.js";
@@ -29,10 +29,9 @@ export function noPromise(job, manages, signal) {
   const promise = job.result?.guarantee ?? job.result?.recall_guarantee;
   if (!promise || promise.status === "met") return null;
   const errors = errorPlace();
-  const title = job.result.guarantee ? "No row was accepted." : "Every row was flagged.";
   return notice(
     "unsure",
-    h("p", h("strong", title), ` ${WHY_NOT[promise.status]} ${promise.advice ?? ""}`),
+    h("p", h("strong", "These labels come with no promise. "), inWords(promise)),
     manages && h("div.actions", nextStep(job, errors, signal)),
     errors,
   );

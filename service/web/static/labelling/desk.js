@@ -2,9 +2,10 @@
 import { attempt, errorPlace } from "../ui/actions.js";
 import { fill, h } from "../ui/dom.js";
 import { chance, rowText, tags } from "../ui/format.js";
-import { warnings } from "../ui/notices.js";
+import { notice, warnings } from "../ui/notices.js";
 import { badge } from "../ui/parts.js";
-import { DIGITS, labelPicker } from "./picker.js";
+import { DIGITS } from "./digits.js";
+import { labelPicker } from "./picker.js";
 import { shortcuts } from "./shortcuts.js";
 
 const NONE_LEFT = "No row is waiting. Each one is answered, or held by someone who is labelling.";
@@ -28,7 +29,8 @@ export function desk(queue, signal, onChange) {
     skipButton = control("Skip", () => answer(null));
   const undoButton = control("Undo", undo),
     againButton = control("Look again", () => step(() => {}));
-  let ticked = new Set();
+  const missed = h("div", { role: "status" });
+  let ticked = new Set(), saving = null;
   const suggested = () => [queue.rows[0]?.suggestion?.label ?? []].flat();
 
   function drawTicks() {
@@ -57,14 +59,16 @@ export function desk(queue, signal, onChange) {
     picker.node.hidden = skipButton.hidden = !row;
     againButton.hidden = Boolean(row);
     agreeButton.hidden = !(row && (queue.multiLabel || row.suggestion));
-    undoButton.disabled = !queue.answered.length;
+    undoButton.disabled = !queue.canUndo;
     fill(trouble, warnings(queue.warnings));
     drawTicks();
   }
 
   /** `change` may give the labels to tick. If it fails, the row stays as it is. */
   function step(change) {
-    attempt(node, errors, async () => {
+    if (saving) return tooSoon();
+    fill(missed);
+    saving = attempt(node, errors, async () => {
       const earlier = await change();
       // With many labels, each row is searched for.
       const isTyping = document.activeElement === picker.search &&
@@ -73,7 +77,15 @@ export function desk(queue, signal, onChange) {
       if (isTyping && queue.rows.length) return;
       toRow();
       if (text.getBoundingClientRect().top < 0) node.scrollIntoView();
-    });
+    }).finally(() => saving = null);
+  }
+
+  /** Kept for later, the key would answer a row that nobody has read yet. */
+  function tooSoon() {
+    fill(
+      missed,
+      notice("unsure", "That came while the last row was being saved, and did not count."),
+    );
   }
 
   function answer(label) {
@@ -85,8 +97,9 @@ export function desk(queue, signal, onChange) {
     });
   }
 
-  function undo() {
-    if (!queue.answered.length) return;
+  async function undo() {
+    while (saving) await saving; // it is meant for the answer that is on its way
+    if (!queue.canUndo) return;
     step(async () => {
       const { label } = await queue.undo();
       fill(last, "Undone. Label this row again.");
@@ -96,6 +109,7 @@ export function desk(queue, signal, onChange) {
   }
 
   function pick(name) {
+    if (saving) return tooSoon();
     if (!queue.multiLabel) return answer(name);
     if (!ticked.delete(name)) ticked.add(name);
     queue.addLabels([name]);
@@ -109,7 +123,7 @@ export function desk(queue, signal, onChange) {
   const digits = DIGITS.map((
     key,
     at,
-  ) => [key, () => at < queue.labels.length && pick(queue.labels[at])]);
+  ) => [key, () => queue.digits[at] && pick(queue.digits[at])]);
   const keys = {
     ...Object.fromEntries(digits),
     Enter: agree,
@@ -118,7 +132,18 @@ export function desk(queue, signal, onChange) {
     "/": () => picker.search.focus(),
   };
   const controls = h("div.actions", agreeButton, skipButton, undoButton, againButton, last);
-  fill(node, text, hint, picker.node, ticks, errors, controls, trouble, shortcuts(keys, signal));
+  fill(
+    node,
+    text,
+    hint,
+    picker.node,
+    ticks,
+    errors,
+    controls,
+    missed,
+    trouble,
+    shortcuts(keys, signal),
+  );
   draw();
   return { node, takeUp: (row) => step(() => queue.takeUp(row)) };
 }

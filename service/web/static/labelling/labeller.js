@@ -41,6 +41,6 @@ export function labellingAs(name) {
   return h(
     "div.spread",
     h("p.note", "Labelling as ", h("strong", word(name))),
-    h("button.button.quiet", { type: "button", onclick }, "Change the name"),
+    h("button.button.quiet", { type: "button", onclick }, "Not you?"),
   );
 }

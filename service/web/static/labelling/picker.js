@@ -1,8 +1,8 @@
 // The labels to choose from, with a search that can also make a new one.
 import { fill, h } from "../ui/dom.js";
 import { word } from "../ui/format.js";
+import { DIGITS } from "./digits.js";
 
-export const DIGITS = [..."1234567890"];
 const LONGEST_IN_A_GRID = 12;
 
 const folded = (text) =>
@@ -67,8 +67,14 @@ export function labelPicker(queue, onPick, onLeave) {
         queue.labels.some((name) => name.length > LONGEST_IN_A_GRID),
     );
     const typed = search.value.trim(), focused = list.querySelector(":focus")?.value;
-    if (!typed) fill(list, queue.labels.map((name, index) => labelButton(name, DIGITS[index])));
-    else {
+    if (!typed) {
+      const others = queue.labels.filter((name) => !queue.digits.includes(name));
+      fill(
+        list,
+        queue.digits.map((name, at) => name && labelButton(name, DIGITS[at])),
+        others.map((name) => labelButton(name)),
+      );
+    } else {
       const found = matching(queue.labels, typed);
       const add = h(
         "button.pick.new",

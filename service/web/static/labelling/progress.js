@@ -44,10 +44,14 @@ function learningCurve(curve) {
   ];
 }
 
-function shown(found, counter, onAdvice) {
-  const [tone, title] = ADVICE[found.advice.action] ?? ["plain", "Advice"];
+function chartsOf(found) {
   const counts = Object.entries(found.by_label).filter(([, rows]) => rows)
     .map(([label, rows]) => ({ label, share: rows, text: number(rows) }));
+  return [learningCurve(found.curve), counts.length > 0 && bars("Rows by label", counts)];
+}
+
+function adviceOf(found, counter, onAdvice) {
+  const [tone, title] = ADVICE[found.advice.action] ?? ["plain", "Advice"];
   return [
     h(
       "div",
@@ -61,8 +65,6 @@ function shown(found, counter, onAdvice) {
       onAdvice(found.advice.action),
     ),
     warnings(found.warnings),
-    learningCurve(found.curve),
-    counts.length > 0 && bars("Rows by label", counts),
   ];
 }
 
@@ -71,7 +73,8 @@ function shown(found, counter, onAdvice) {
  * something to show with the advice.
  */
 export function progressPanel(task, labeller, signal, onAdvice) {
-  const node = h("div.stack", waiting("Loading…"));
+  const advice = h("div.stack", waiting("Working out whether more labels would help…"));
+  const charts = h("div.stack");
   const counter = h("strong.value");
   let isStale = false, isLoading = false;
   async function refresh(labelled) {
@@ -84,14 +87,15 @@ export function progressPanel(task, labeller, signal, onAdvice) {
       try {
         const found = await get(path`tasks/${task}/progress`, { query: { labeller }, signal });
         if (!isStale || !counter.textContent) fill(counter, number(found.labelled));
-        fill(node, shown(found, counter, onAdvice));
+        fill(advice, adviceOf(found, counter, onAdvice));
+        fill(charts, chartsOf(found));
       } catch (error) {
-        if (!signal.aborted) fill(node, errorNotice(error));
+        if (!signal.aborted) fill(advice, errorNotice(error));
       }
       await new Promise((resolve) => setTimeout(resolve, PAUSE));
     }
     isLoading = false;
   }
   refresh();
-  return { node, refresh };
+  return { advice, charts, refresh };
 }

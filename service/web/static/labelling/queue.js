@@ -1,6 +1,8 @@
 // The rows that this visitor holds, and the answers that can be undone.
 import { path, post, remove } from "../api/http.js";
 import { storedKey } from "../api/session.js";
+import { labelsOfDigits } from "./digits.js";
+import { History } from "./history.js";
 
 // Few, because the queue picks better rows after every few answers.
 const ROWS_AT_ONCE = 5;
@@ -8,19 +10,25 @@ const ROWS_AT_ONCE = 5;
 export class Queue {
   rows = [];
   labels = [];
+  digits = [];
   multiLabel = false;
   warnings = [];
-  answered = [];
   isExhausted = false;
   #task;
   #options;
+  #history;
   #lifetime;
   #fetching = null;
   #key = storedKey(); // rows are given back after a sign-out too
 
   constructor(task, options, lifetime) {
     [this.#task, this.#options, this.#lifetime] = [task, options, lifetime];
+    this.#history = new History(task, options.labeller);
     lifetime.addEventListener("abort", () => this.#giveBack());
+  }
+
+  get canUndo() {
+    return Boolean(this.#history.last);
   }
 
   /** Resolves once there is a row, or none is left. The next ones are fetched ahead. */
@@ -42,25 +50,32 @@ export class Queue {
     const [row] = this.rows;
     // To skip a row that has a label is to leave it as it is.
     const { labelled } = await this.#store(row, label ?? row.earlier);
-    this.answered.push({ row: this.rows.shift(), label });
+    this.rows = this.rows.filter((each) => each !== row);
+    this.#history.add({ row, label });
     this.addLabels([label ?? []].flat());
     return labelled;
   }
 
   async undo() {
-    const last = this.answered.at(-1), { row } = last;
-    if (row.earlier) await this.#store(row, row.earlier);
-    else {await remove(this.#answerTo(row), {
-        query: { hold: true, labeller: this.#options.labeller },
-      });}
-    this.rows.unshift(this.answered.pop().row);
+    const { last } = this.#history, { row } = last;
+    const query = { hold: true, labeller: this.#options.labeller };
+    try {
+      if (row.earlier) await this.#store(row, row.earlier);
+      else await remove(this.#answerTo(row), { query });
+    } catch (error) {
+      if (error.status === 404) this.#history.dropLast(); // the row has been erased
+      throw error;
+    }
+    this.#history.dropLast();
+    this.rows = [row, ...this.rows.filter(({ id }) => id !== row.id)];
     if (this.#lifetime.aborted) this.#giveBack();
     return last;
   }
 
-  /** A label keeps its place, and so its key. */
+  /** A label keeps its place. */
   addLabels(names) {
     this.labels = [...new Set([...this.labels, ...names])];
+    this.digits = labelsOfDigits(this.#task, this.labels);
   }
 
   async #fetch() {

@@ -12,9 +12,9 @@ export function shortcuts(actions, signal) {
   addEventListener("keydown", (event) => {
     const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
     const { target } = event;
-    // Enter in an empty search box means what it means on the row.
-    const isSpare = event.key === "Enter" && target.matches("input[type=search]");
-    const isTaken = target.closest("input:not([type=checkbox]), textarea, select, dialog") ||
+    // Enter in the empty search for a label means what it means on the row.
+    const isSpare = event.key === "Enter" && target.matches(".desk input[type=search]");
+    const isTaken = target.closest("input:not([type=checkbox]), select, form, dialog") ||
       (event.key === "Enter" && target.closest("a, button, summary"));
     const isPlain =
       !(event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.isComposing);

@@ -1,54 +1,34 @@
-// Examples that may be mislabelled, and correcting them.
-import { go, jobAddress } from "../addresses.js";
-import { path, startJob } from "../api/http.js";
-import { form } from "../ui/actions.js";
+// Examples that may be mislabelled.
 import { h } from "../ui/dom.js";
-import { select, ticks } from "../ui/fields.js";
-import { chance, rowText, tags } from "../ui/format.js";
-import { Mistake } from "../ui/notices.js";
-import { card, folded } from "../ui/parts.js";
+import { chance, count, rowText, tags } from "../ui/format.js";
+import { card } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
-const MOST_CHARACTERS = 400;
+const TITLE = "Disputed rows", MOST_CHARACTERS = 400;
 
-function editor(row, labels) {
-  if (Array.isArray(row.label)) {
-    const boxes = ticks("Right labels", labels, row.label);
-    return { node: folded("Change", boxes.node), chosen: boxes.chosen };
-  }
-  const node = select(labels, row.label);
-  node.ariaLabel = `Right label for: ${Object.values(row.fields).join(" ").slice(0, 80)}`;
-  return { node, chosen: () => node.value };
+/** `corrections` has a control for each row under `editors`, and a `form` to put around them. */
+export function disputedRows(disputed, corrections) {
+  if (!disputed.length) return card(TITLE, "It doubts none of your labels.");
+  const columns = ["Text", "Your label", "Looks like"];
+  const rows = disputed.map((row) => [
+    rowText(row.fields, MOST_CHARACTERS),
+    tags(row.label),
+    [tags(row.predicted || []), h("span.note", chance(row.confidence))],
+  ]);
+  const lead = "It would have given these examples another label.";
+  const options = { stacked: true, most: 5 };
+  if (!corrections) return card(TITLE, lead, table(TITLE, columns, rows, options));
+  const editable = rows.map((cells, index) => [...cells, corrections.editors[index]]);
+  return card(
+    TITLE,
+    `${lead} Where it is right, correct yours. That makes a new version, whose figures still ` +
+      "count the old label, so that agreeing cannot flatter it.",
+    corrections.form(table(TITLE, [...columns, "Right label"], editable, options)),
+  );
 }
 
-const spelled = (label) => JSON.stringify([label].flat().toSorted());
-
-export function disputedRows(version, disputed) {
-  const title = "Disputed rows";
-  if (!disputed.length) return card(title, "It doubts none of your labels.");
-  const editors = version.active ? disputed.map((row) => editor(row, version.labels)) : [];
-  const columns = ["Text", "Your label", "Looks like", ...(version.active ? ["Right label"] : [])];
-  const rows = disputed.map((row, index) =>
-    [
-      rowText(row.fields, MOST_CHARACTERS),
-      tags(row.label),
-      [tags(row.predicted || []), h("span.note", chance(row.confidence))],
-      editors[index]?.node,
-    ].slice(0, columns.length)
-  );
-  async function save() {
-    const examples = disputed.flatMap((row, index) => {
-      const label = editors[index].chosen();
-      return spelled(label) === spelled(row.label) ? [] : { ...row.fields, id: row.id, label };
-    });
-    if (!examples.length) throw new Mistake("No label has been changed yet.");
-    go(jobAddress(await startJob(path`tasks/${version.task}/examples`, { examples })));
-  }
-  const list = table(title, columns, rows, { stacked: true, most: 5 });
-  return card(
-    title,
-    "It would have given these examples another label. Where it is right, correct yours. That " +
-      "makes a new version, whose figures still count the old label, so that agreeing cannot flatter it.",
-    version.active ? form(list, "Save the corrections", save, "plain") : list,
-  );
+export function withheldRows(rows) {
+  if (!rows) return disputedRows([]);
+  const doubted = `It doubts the label of ${count(rows, "example")}.`;
+  return card(TITLE, `${doubted} This file holds no row's text, but the workbench shows it.`);
 }

@@ -4,13 +4,13 @@ import { between, count, number, percent, word } from "../ui/format.js";
 import { figure } from "../ui/parts.js";
 
 // Beyond this, one number would mislead: six right out of six is not 100%.
-const WIDEST_INTERVAL = 0.25, FEWEST_ROWS = 30;
+const WIDEST_INTERVAL = 0.25;
+export const FEWEST_ROWS = 30;
 
 export function figures(metrics, options = {}) {
-  const { multiLabel = false, student = null, hasPool = false, fields = [] } = options;
+  const { multiLabel = false, student = null, fresh = null, fields = [] } = options;
   const { accuracy, accuracy_interval: interval } = metrics.calibrated;
   const right = multiLabel ? "Rows with all their labels right" : "Rows that it gets right";
-  const tested = hasPool ? "Only random rows count, each" : "Each was";
   const isFresh = metrics.estimated_by === "held_out";
   return h(
     "dl.figures",
@@ -23,6 +23,8 @@ export function figures(metrics, options = {}) {
         "Accuracy",
         `${right}. On rows like these, expect ${between(interval)}.`,
       ),
+    fresh &&
+      figure(percent(fresh.accuracy), "On fresh rows", `Of ${number(fresh.rows)} tested since.`),
     fields.map((each) =>
       figure(
         percent(each.accuracy),
@@ -39,7 +41,7 @@ export function figures(metrics, options = {}) {
     figure(
       number(metrics.examples),
       isFresh ? "Fresh rows" : "Examples tested",
-      isFresh ? "It had seen none of them." : `${tested} tested with its label hidden.`,
+      isFresh ? "It had seen none of them." : "Random rows, each with its label hidden.",
     ),
     multiLabel &&
       figure(
@@ -51,7 +53,8 @@ export function figures(metrics, options = {}) {
       figure(
         percent(student.share),
         "Student's share",
-        "Rows that the fast student answers without the model.",
+        "Rows that the fast student answers without the model. The two together give the " +
+          `model's own label ${percent(student.agreement)} of the time.`,
       ),
   );
 }

@@ -2,6 +2,7 @@
 import { number, percent, tags } from "../ui/format.js";
 import { card } from "../ui/parts.js";
 import { numeric, table } from "../ui/table.js";
+import { inWords } from "./promise.js";
 
 export function byLabel(metrics) {
   const rows = metrics.by_label.toSorted((a, b) => (a.f1 ?? 0) - (b.f1 ?? 0)).map((row) => [
@@ -26,5 +27,14 @@ export function confusions(found) {
     title,
     "Two labels that are often confused need more examples, or may be better merged.",
     table("Confusions", ["Your label", "Taken for", numeric("Rows")], rows, { most: 6 }),
+  );
+}
+
+export function rareLabels(recalls) {
+  const rows = recalls.map((promise) => [tags(promise.label), inWords(promise)]);
+  return rows.length > 0 && card(
+    "How much must be read to find a rare label?",
+    "A person reads the flagged rows.",
+    table("Rare labels", ["Label", "Promise"], rows, { stacked: true }),
   );
 }

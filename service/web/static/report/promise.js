@@ -1,71 +1,48 @@
-// The trade between precision and the share of rows that is accepted.
-import { path, put } from "../api/http.js";
-import { may } from "../api/session.js";
-import { errorPlace } from "../ui/actions.js";
+// The trade between precision and the share of rows that is accepted. The service words a promise.
 import { fill, h } from "../ui/dom.js";
 import { field } from "../ui/fields.js";
 import { percent } from "../ui/format.js";
-import { errorNotice, warnings } from "../ui/notices.js";
-
-export const WHY_NOT = {
-  too_few_examples: "There are too few examples to show it.",
-  unattainable: "The examples do not show that it is reached.",
-  refuted: "Fresh rows have shown that it does not hold.",
-  unlike_examples: "These rows are unlike the examples.",
-};
+import { warnings } from "../ui/notices.js";
 
 export const isKept = (promise) => promise.status === "met" && promise.accepted_share > 0;
 
-export const promiseAtTarget = (task, promises) =>
-  promises.find((each) => each.target_precision === task.target_precision);
+export const promiseAt = (target, promises) =>
+  promises.find((each) => each.target_precision === target);
 
-function terms(promise) {
-  const target = percent(promise.target_precision);
-  if (isKept(promise)) {
-    return [
-      "About ",
-      h("strong.value", percent(promise.accepted_share)),
-      ` of rows are accepted, and at least ${target} of those are right. Any others are for a person to check.`,
-      promise.unreliable_labels.length > 0 &&
-      ` These labels fall short, and are never accepted: ${promise.unreliable_labels.join(", ")}.`,
-    ];
-  }
-  return [
-    h("strong.value", "None"),
-    ` of the rows are accepted at ${target}. ${WHY_NOT[promise.status]} ${promise.advice}`,
-  ];
-}
+/** What is promised, or else why nothing is and how to get there. */
+export const inWords = (promise) => [promise.statement, promise.advice].filter(Boolean).join(" ");
 
-/** It starts at the task's target. Whoever manages the task changes that by moving it. */
-export function promiseSlider({ task, access }, promises, onchange = () => {}) {
-  const value = promises.indexOf(promiseAtTarget(task, promises)), errors = errorPlace();
-  const slider = h("input", { type: "range", min: 0, max: promises.length - 1, value, oninput });
-  const wanted = h("strong"), sentence = h("div.stack.tight", { role: "status" });
+/** It starts at `target`. `onMove` is called as it moves, and `onRest` with where it is let go. */
+export function promiseSlider(target, promises, { onMove, onRest }) {
+  const value = promises.indexOf(promiseAt(target, promises));
+  const slider = h("input", { type: "range", min: 0, max: promises.length - 1, value });
+  const wanted = h("strong"), terms = h("div.stack.tight", { role: "status" });
+  const saved = h("div.stack.tight", { role: "status" });
   const chosen = () => promises[slider.value];
   function show() {
-    slider.ariaValueText = wanted.textContent = percent(chosen().target_precision);
+    const promise = chosen();
+    slider.ariaValueText = wanted.textContent = percent(promise.target_precision);
     // A drift has its place at the top of the task.
-    const doubts = chosen().warnings.filter(({ code }) => !["drifted", "refuted"].includes(code));
-    fill(sentence, h("p", terms(chosen())), warnings(doubts));
+    const doubts = promise.warnings.filter(({ code }) => !["drifted", "refuted"].includes(code));
+    fill(
+      terms,
+      h("p", h("strong.value", percent(promise.accepted_share)), " of rows accepted"),
+      h("p", inWords(promise)),
+      warnings(doubts),
+    );
   }
-  function oninput() {
+  slider.addEventListener("input", () => {
+    fill(saved);
     show();
-    onchange();
-  }
-  slider.onchange = () => {
-    if (!may(access, "manage")) return;
-    fill(errors);
-    put(path`tasks/${task.task}/target`, { target_precision: chosen().target_precision })
-      .catch((error) => fill(errors, errorNotice(error)));
-  };
+    onMove();
+  });
+  slider.addEventListener("change", async () => {
+    const promise = chosen(), outcome = await onRest?.(promise.target_precision);
+    if (promise === chosen()) fill(saved, outcome);
+  });
   show();
-  const hint =
-    "Precision is the share of accepted rows that are right. Ask for more, and fewer are accepted.";
-  return {
-    node: [
-      h("div.columns.promise", field(["Precision wanted: ", wanted], slider, hint), sentence),
-      errors,
-    ],
-    chosen,
-  };
+  const hint = "Precision is the share of accepted rows that are right. Ask for more, and more " +
+    "rows are left for a person to check.";
+  const control = h("div.stack.tight", field(["Precision wanted: ", wanted], slider, hint), saved);
+  return { node: h("div.columns.promise", control, terms), chosen };
 }

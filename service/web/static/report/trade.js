@@ -3,6 +3,7 @@ import { percentAxis, plot } from "../charts/plot.js";
 import { fill, h } from "../ui/dom.js";
 import { percent } from "../ui/format.js";
 import { card } from "../ui/parts.js";
+import { FEWEST_ROWS } from "./figures.js";
 import { isKept, promiseSlider } from "./promise.js";
 
 function chart(curve, promise) {
@@ -22,15 +23,20 @@ function chart(curve, promise) {
   );
 }
 
-export function trade(visit, { promises, curve }) {
-  const place = h("div"), draw = () => fill(place, chart(curve, slider.chosen()));
-  const slider = promiseSlider(visit, promises, draw);
+export function trade({ metrics, promises, curve }, target, onRest) {
+  const place = h("div"), hasCurve = metrics.examples >= FEWEST_ROWS;
+  const draw = () => hasCurve && fill(place, chart(curve, slider.chosen()));
+  const slider = promiseSlider(target, promises, { onMove: draw, onRest });
   draw();
-  const promise = "This is the promise. It holds at least 9 times in 10, on rows like your " +
+  const promise = "A promise holds at least 9 times in 10, on rows like your " +
     "examples, so it is more cautious than the curve of what happened on them.";
   return card(
     "How much can be automated?",
     null,
-    h("div.columns", h("div.stack", slider.node, h("p.note", promise)), place),
+    h(
+      "div.columns",
+      h("div.stack", slider.node, hasCurve && h("p.note", promise)),
+      hasCurve && place,
+    ),
   );
 }

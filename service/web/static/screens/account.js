@@ -1,11 +1,11 @@
 // The links at the top of every screen.
 import { go } from "../addresses.js";
-import { ROOT, signOut } from "../api/session.js";
+import { ROOT, signOutOfEveryTab } from "../api/session.js";
 import { fill, h } from "../ui/dom.js";
 
 export function showAccount(access) {
   function onclick() {
-    signOut();
+    signOutOfEveryTab();
     go("#/");
   }
   fill(

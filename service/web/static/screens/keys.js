@@ -6,8 +6,10 @@ import { fill, h } from "../ui/dom.js";
 import { field, select, ticks } from "../ui/fields.js";
 import { tags, when, word } from "../ui/format.js";
 import { empty, Mistake, notice } from "../ui/notices.js";
-import { card, copyable } from "../ui/parts.js";
+import { copyable } from "../ui/copy.js";
+import { card } from "../ui/parts.js";
 import { table } from "../ui/table.js";
+import { checkTaskName } from "../ui/task-name.js";
 
 const ROLES = [
   ["label", "label: read and label the pool"],
@@ -43,7 +45,9 @@ function keyForm(tasks, reload) {
   const others = h("input", { autocapitalize: "off" });
   async function create() {
     fill(made);
-    const chosen = [...opened.chosen(), ...others.value.split(/[\s,]+/).filter(Boolean)];
+    const typed = others.value.split(",").map((each) => each.trim()).filter(Boolean);
+    typed.forEach(checkTaskName);
+    const chosen = [...new Set([...opened.chosen(), ...typed])];
     if (!chosen.length) throw new Mistake("Choose at least one task.");
     const { key } = await post("keys", { name: name.value, role: role.value, tasks: chosen });
     const errors = errorPlace();

@@ -45,7 +45,8 @@ export async function labelScreen({ task: summary, query, access, signal }) {
   const { task, pool_rows: poolRows } = summary, hasAudit = summary.audit_share !== null;
   const manages = may(access, "manage");
   if (!poolRows && !hasAudit) {
-    const add = manages && linkButton("Add rows", taskAddress(task, "add"), "primary");
+    if (!manages) return empty("Nothing to label", "Ask whoever manages this task to add rows.");
+    const add = linkButton("Add rows", taskAddress(task, "add"), "primary");
     return empty("Nothing to label", "Add a file of unlabelled rows to this task's pool.", add);
   }
   const labeller = storedLabeller();
@@ -66,13 +67,15 @@ export async function labelScreen({ task: summary, query, access, signal }) {
   );
   const audit = hasAudit && auditPanel(task, signal);
   const progress = poolRows > 0 && progressPanel(task, labeller, signal, (advice) => {
-    fit.classList.toggle("primary", advice === "stop");
+    // The advice is about the pool. Live rows go on coming.
+    fit.classList.toggle("primary", advice === "stop" && !hasAudit);
     return advice === "measure_more" && purpose !== "measure" && measure;
   });
-  const finish = card(
-    "When you are ready",
+  const finish = (progress || manages) && card(
+    progress && hasAudit ? "Progress in the pool" : "Progress",
     "Your answers are saved as you go. A version learns from them, and can label the rest.",
-    h(
+    progress && progress.advice,
+    manages && h(
       "div.actions",
       fit,
       progress && button("Download my answers", errors, save, { kind: "quiet" }),
@@ -91,15 +94,16 @@ export async function labelScreen({ task: summary, query, access, signal }) {
       h(
         "div.stack",
         rowDesk.node,
-        manages && finish,
+        audit && card("Live rows", "They come first in the queue.", audit.node),
+        finish,
         search,
         manages && agreementPanel(summary, signal),
       ),
       h(
         "div.stack",
         labellingAs(labeller),
-        audit && card("Live rows", "They come first in the queue.", audit.node),
-        progress && card("Progress", null, progress.node, whichRows(task, query, queue.labels)),
+        progress &&
+          card("What it has learned", null, progress.charts, whichRows(task, query, queue.labels)),
       ),
     ),
   ];

@@ -12,6 +12,7 @@ import { fill, h } from "../ui/dom.js";
 import { field } from "../ui/fields.js";
 import { Mistake } from "../ui/notices.js";
 import { card, folded } from "../ui/parts.js";
+import { checkTaskName, TASK_NAME_HINT } from "../ui/task-name.js";
 
 function nameField(file, access) {
   const name = file.name.split(".")[0].normalize("NFKD").replace(/\p{M}/gu, "")
@@ -24,11 +25,7 @@ function nameField(file, access) {
   });
   async function freeName() {
     const task = input.value.trim();
-    if (!/^[A-Za-z0-9][\w.-]*$/.test(task)) {
-      throw new Mistake(
-        "A task's name takes the letters A to Z, digits and hyphens, and no space.",
-      );
-    }
+    checkTaskName(task);
     if (access.key && !access.key.tasks.includes(task)) {
       throw new Mistake(`Your key opens only these tasks: ${access.key.tasks.join(", ")}.`);
     }
@@ -38,7 +35,7 @@ function nameField(file, access) {
     if (found) throw new Mistake(`There is a task called ${task} already. Choose another name.`);
     return task;
   }
-  return { node: field("Task name", input, "Letters, digits and hyphens."), freeName };
+  return { node: field("Task name", input, TASK_NAME_HINT), freeName };
 }
 
 function taskForm(source, { access }) {

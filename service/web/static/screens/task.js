@@ -1,9 +1,9 @@
 // The frame around a task's screens: its name and its tabs.
-import { taskAddress } from "../addresses.js";
+import { refresh, taskAddress } from "../addresses.js";
 import { get, path } from "../api/http.js";
 import { may } from "../api/session.js";
 import { linkButton, loadedLater } from "../ui/actions.js";
-import { h } from "../ui/dom.js";
+import { fill, h } from "../ui/dom.js";
 import { empty } from "../ui/notices.js";
 import { badge, doubts } from "../ui/parts.js";
 
@@ -16,6 +16,31 @@ const TABS = {
   add: ["Add rows", "manage"],
   versions: ["Versions", "manage"],
 };
+
+// These hold work in hand, and show nothing that depends on the version.
+const NEVER_REDRAWN = ["label", "add"];
+const MILLISECONDS_BETWEEN_LOOKS = 30_000;
+
+function inUse({ versions }) {
+  const active = versions.find((version) => version.active);
+  return active && [badge("plain", `Version ${active.version} in use`), doubts(active)];
+}
+
+/** Calls `then` with the task once another tab or person has put another version in use. */
+function onOtherVersion(task, signal, then) {
+  let known = task.active_version;
+  async function look() {
+    if (document.hidden) return;
+    const now = await get(path`tasks/${task.task}`, { signal }).catch(() => null);
+    if (!now || now.active_version === known) return;
+    known = now.active_version;
+    then(now);
+  }
+  const timer = setInterval(look, MILLISECONDS_BETWEEN_LOOKS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  addEventListener("focus", look, { signal });
+  document.addEventListener("visibilitychange", look, { signal });
+}
 
 /** Each of `screens` gets `task` and its `active` version besides the visit. */
 export const inTask = (screens) => async (visit) => {
@@ -32,12 +57,13 @@ export const inTask = (screens) => async (visit) => {
       { href: taskAddress(name, each), "aria-current": each === tab && "page" },
       TABS[each][0],
     );
+  const badges = h("div.tags", inUse(task));
+  onOtherVersion(task, signal, (now) => {
+    if (NEVER_REDRAWN.includes(tab)) fill(badges, inUse(now));
+    else refresh();
+  });
   return [
-    h(
-      "div.title",
-      h("h1", name),
-      active && [badge("plain", `Version ${active.version} in use`), doubts(active)],
-    ),
+    h("div.title", h("h1", name), badges),
     h("nav.tabs", { "aria-label": "Task" }, open.map(link)),
     open.includes(tab)
       ? loadedLater(
@@ -52,9 +78,10 @@ export const inTask = (screens) => async (visit) => {
 };
 
 export function noVersionYet({ task, access }) {
+  const title = "No version in use yet";
+  if (!may(access, "manage")) return empty(title, "Ask whoever manages this task to make one.");
   const [text, action, tab] = task.versions.length
     ? ["Choose which version to use.", "See the versions", "versions"]
     : ["Label some rows, and then make a version from them.", "Label rows", "label"];
-  const link = may(access, "manage") && linkButton(action, taskAddress(task.task, tab), "primary");
-  return empty("No version in use yet", text, link);
+  return empty(title, text, linkButton(action, taskAddress(task.task, tab), "primary"));
 }

@@ -9,10 +9,11 @@ import { labelFile } from "../use/file.js";
 import { usePool } from "../use/pool.js";
 import { rareLabel } from "../use/rare.js";
 import { makeStudent } from "../use/student.js";
+import { targetSaver } from "../use/target.js";
 import { tryText } from "../use/try.js";
 import { noVersionYet } from "./task.js";
 
-const PRECISIONS = [0.8, 0.9, 0.95, 0.99], JOBS_SHOWN = 6;
+const PRECISIONS = [0.8, 0.9, 0.95, 0.99];
 
 /** A key that may not read the findings learns the promises from predictions of no rows. */
 function promisesByAsking({ task, target_precision: target }, signal) {
@@ -35,24 +36,26 @@ export async function useScreen(visit) {
       : promisesByAsking(task, signal),
     manages && get(route, { signal }),
     everyItem(`${route}/labels`, { signal }),
-    get("jobs", { query: { limit: 1000 }, signal }),
+    everyItem("jobs", { query: { limit: 1000 }, signal }),
   ]);
-  const slider = promiseSlider(visit, promises, () => {
+  function onMove() {
     trial.clear();
     code.draw();
-  });
+  }
+  const onRest = targetSaver(visit);
+  const slider = promiseSlider(task.target_precision, promises, { onMove, onRest });
   const precision = () => slider.chosen().target_precision;
   const trial = tryText(visit, precision), code = codeSamples(visit, precision);
   const rare = rareLabel(visit, labels);
   const targets = () => rare.targets() ?? { target_precision: precision() };
-  const earlier = jobs.items
+  const earlier = jobs
     .filter((job) => job.task === task.task && ["batch", "shares"].includes(job.kind));
   return [
     card("The promise", null, slider.node, rare.node),
-    trial.node,
     manages && task.pool_rows > 0 && usePool(visit, targets),
     labelFile(visit, targets),
-    earlier.length > 0 && card("Earlier results", null, jobList(earlier.slice(0, JOBS_SHOWN))),
+    earlier.length > 0 && card("Earlier results", null, jobList(earlier)),
+    trial.node,
     manages && makeStudent(visit, version.student),
     code.node,
   ];

@@ -3,12 +3,14 @@ import { go, jobAddress, refresh, taskAddress } from "../addresses.js";
 import { get, path, put, remove, startJob } from "../api/http.js";
 import { auditStatus, precisionOverTime } from "../audit/status.js";
 import { button, errorPlace, form, linkButton } from "../ui/actions.js";
+import { confirmed } from "../ui/confirm.js";
 import { h } from "../ui/dom.js";
 import { field } from "../ui/fields.js";
 import { card } from "../ui/parts.js";
 import { noVersionYet } from "./task.js";
 
-const USUAL = { share: 0.05, target_precision: 0.95 };
+const USUAL_SHARE = 0.05;
+const ROWS_FOR_A_VERSION = 100;
 
 const percentInput = (share, min, max) =>
   h("input", {
@@ -20,15 +22,20 @@ const percentInput = (share, min, max) =>
     value: Number((100 * share).toPrecision(10)),
   });
 
-function settings(route, audit) {
-  const share = percentInput(audit.share || USUAL.share, 0, 100);
-  const target = percentInput(audit.target_precision ?? USUAL.target_precision, 1, 99.9);
+function settings(route, audit, task) {
+  const share = percentInput(audit.share || USUAL_SHARE, 0, 100);
+  const target = percentInput(audit.target_precision ?? task.target_precision, 1, 99.9);
   async function save() {
     await put(route, { share: share.value / 100, target_precision: target.value / 100 });
     refresh();
   }
   const errors = errorPlace();
-  const end = () => remove(route).then(refresh);
+  async function end() {
+    const text = "The live rows that wait for a label are deleted. Those with one stay.";
+    if (!await confirmed({ title: "Stop watching?", text, action: "Stop" })) return;
+    await remove(route);
+    refresh();
+  }
   const canEnd = audit.share > 0 || audit.waiting > 0;
   return card(
     audit.share ? "What is kept" : "Watch the promise",
@@ -54,8 +61,9 @@ export async function watchScreen(visit) {
   const { task: { task }, active, signal } = visit;
   if (!active) return noVersionYet(visit);
   const route = path`tasks/${task}/audit`, audit = await get(route, { signal });
-  if (audit.target_precision === null) return settings(route, audit);
+  if (audit.target_precision === null) return settings(route, audit, visit.task);
   const errors = errorPlace();
+  const needsVersion = audit.status === "refuted" && audit.labelled >= ROWS_FOR_A_VERSION;
   const fit = async () => go(jobAddress(await startJob(path`tasks/${task}/fit`, {})));
   return [
     card(
@@ -64,12 +72,25 @@ export async function watchScreen(visit) {
       auditStatus(audit),
       h(
         "div.actions",
-        audit.waiting > 0 && linkButton("Label live rows", taskAddress(task, "label"), "primary"),
-        audit.labelled > 0 && button("Make a version from them", errors, fit),
+        audit.waiting > 0
+          ? linkButton(
+            "Label live rows",
+            taskAddress(task, "label"),
+            needsVersion ? "plain" : "primary",
+          )
+          : linkButton(
+            "Label a file",
+            taskAddress(task, "use"),
+            needsVersion ? "plain" : "primary",
+          ),
+        audit.labelled > 0 &&
+          button("Make a version from them", errors, fit, {
+            kind: needsVersion ? "primary" : "plain",
+          }),
       ),
       errors,
     ),
     card("Precision over time", "How many accepted rows were right.", precisionOverTime(audit)),
-    settings(route, audit),
+    settings(route, audit, visit.task),
   ];
 }

@@ -9,11 +9,23 @@ export class Mistake extends Error {}
 /** `tone` is good, unsure, bad or plain. */
 export const notice = (tone, ...content) => h(`div.notice.${tone}`, h("div", content));
 
+// An error can name thousands of rows.
+const MOST_CHARACTERS = 600;
+
+/** The service counts a request's examples from 0. */
+function rowName(row) {
+  const place = /^examples\[(\d+)\]$/.exec(row);
+  return place ? `example ${Number(place[1]) + 1}` : row;
+}
+
 function explained(problem) {
-  const plain = inPlainWords(problem);
+  const { detail, remedy } = inPlainWords(problem);
+  const short = detail.length > MOST_CHARACTERS ? `${detail.slice(0, MOST_CHARACTERS)}…` : detail;
+  const more = (title, content) => h("details", h("summary", title), content);
   return [
-    h("p", plain),
-    plain !== problem.detail && h("details", h("summary", "Technical details"), problem.detail),
+    h("p", short, remedy && ` ${remedy}`),
+    problem.rows && more("Which rows", problem.rows.map(rowName).join(", ")),
+    short !== problem.detail && more("Details", problem.detail),
   ];
 }
 
@@ -24,6 +36,7 @@ export function errorNotice(error) {
   const problem = {
     code: known ? error.code : "internal_error",
     detail: error.detail ?? error.message,
+    rows: error.rows,
   };
   const node = notice(
     "bad",

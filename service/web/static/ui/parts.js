@@ -1,7 +1,5 @@
 // Small pieces that many screens share.
-import { button } from "./actions.js";
-import { announce, h } from "./dom.js";
-import { Mistake } from "./notices.js";
+import { h } from "./dom.js";
 
 export const card = (title, lead, ...content) =>
   h("section.card", h("header", h("h2", title), lead && h("p.note", lead)), content);
@@ -14,21 +12,6 @@ export const figure = (value, name, meaning) =>
 
 export const folded = (summary, ...content) =>
   h("details.folded", h("summary", summary), h("div.stack", content));
-
-export function copyable(name, text, errors) {
-  const block = h("pre", { dir: "ltr" }, text);
-  async function copy() {
-    getSelection().selectAllChildren(block);
-    // Browsers keep the clipboard from pages that are not served over HTTPS or on loopback.
-    if (!navigator.clipboard) throw new Mistake("It is selected. Press Ctrl+C or ⌘C to copy it.");
-    await navigator.clipboard.writeText(text);
-    control.textContent = "Copied";
-    announce("Copied");
-    setTimeout(() => control.textContent = "Copy", 2000);
-  }
-  const control = button("Copy", errors, copy, { kind: "quiet", label: `Copy ${name}` });
-  return h("div.copyable", h("div.spread", h("strong", name), control), block);
-}
 
 /** Why a version's accuracy, as the task list gives it, is not to be taken at its word. */
 export function doubts(version) {

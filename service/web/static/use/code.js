@@ -2,7 +2,8 @@
 import { ROOT } from "../api/session.js";
 import { errorPlace } from "../ui/actions.js";
 import { fill, h } from "../ui/dom.js";
-import { card, copyable } from "../ui/parts.js";
+import { copyable } from "../ui/copy.js";
+import { card } from "../ui/parts.js";
 
 const shellQuoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 

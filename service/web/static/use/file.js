@@ -18,7 +18,6 @@ export function labelFile({ task, active, signal }, targets) {
         ...source.query,
         ...text.query(),
         task: task.task,
-        version: active.version,
         ...targets(),
         top_k: 1,
         keep_file: true,

@@ -6,12 +6,11 @@ import { h } from "../ui/dom.js";
 import { count } from "../ui/format.js";
 import { card } from "../ui/parts.js";
 
-export function usePool({ task: { task, pool_rows: rows }, active }, targets) {
+export function usePool({ task: { task, pool_rows: rows } }, targets) {
   const errors = errorPlace();
   const start = (route, body) => async () => go(jobAddress(await startJob(route, body())));
   const batch = () => ({
     task,
-    version: active.version,
     pool: true,
     ...targets(),
     top_k: 1,

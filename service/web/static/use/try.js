@@ -12,10 +12,8 @@ import { card, folded } from "../ui/parts.js";
 const LABELS_SHOWN = 5, NEIGHBOURS = 3, MOST_CHARACTERS = 240;
 
 /** A tone, a title and the reason. */
-function verdictOn({ accepted, reason }, precision) {
-  if (accepted) {
-    return ["good", "Accepted", `At least ${percent(precision)} of accepted rows are right.`];
-  }
+function verdictOn({ accepted, reason }, guarantee, precision) {
+  if (accepted) return ["good", "Accepted", guarantee.statement];
   if (reason === "unfamiliar_text") {
     return [
       "bad",
@@ -24,17 +22,17 @@ function verdictOn({ accepted, reason }, precision) {
     ];
   }
   const why = {
-    no_guarantee: `No row is accepted, because this version cannot promise ${percent(precision)}.`,
+    no_guarantee: guarantee.statement,
     unreliable_label: `This label is right less than ${percent(precision)} of the time.`,
   }[reason] ?? `It is not sure enough to promise ${percent(precision)}.`;
   return ["unsure", "Not accepted: have a person check it", why];
 }
 
-function answerOf(prediction, precision, fields) {
+function answerOf({ predictions: [prediction], guarantee }, precision, fields) {
   if (prediction.error) {
     return errorNotice(prediction.error);
   }
-  const [tone, title, why] = verdictOn(prediction, precision);
+  const [tone, title, why] = verdictOn(prediction, guarantee, precision);
   const label = prediction.labels ?? prediction.label;
   const isUnfamiliar = prediction.reason === "unfamiliar_text";
   announce(isUnfamiliar ? title : `${label}. ${title}.`);
@@ -86,15 +84,18 @@ export function tryText({ task, active, access, signal }, precision) {
         return errorNotice(new Mistake("Type a text first."));
       }
       const target = precision();
-      const { predictions } = await post("predict", {
+      const found = await post("predict", {
         task: task.task,
-        version: active.version,
         inputs: [Object.fromEntries(names.map((name, at) => [name, boxes[at].value]))],
         target_precision: target,
         top_k: LABELS_SHOWN,
         neighbours: may(access, "manage") ? NEIGHBOURS : 0,
       }, { signal });
-      return answerOf(predictions[0], target, active.fields);
+      const isOther = found.version !== active.version;
+      return [
+        isOther && notice("plain", `Version ${found.version} is in use now, and it answered.`),
+        answerOf(found, target, active.fields),
+      ];
     });
   }
   const fields = names.map((name, at) => field(name === "text" ? "Text" : name, boxes[at]));
@@ -102,7 +103,7 @@ export function tryText({ task, active, access, signal }, precision) {
     "form.stack",
     { onsubmit },
     fields,
-    h("div.actions", h("button.button.primary", "Try it")),
+    h("div.actions", h("button.button", "Try it")),
   );
   return { node: card("Try a text", null, form, answer.node), clear: answer.clear };
 }

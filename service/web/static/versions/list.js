@@ -8,6 +8,12 @@ import { number, percent, when } from "../ui/format.js";
 import { badge, card, doubts } from "../ui/parts.js";
 import { numeric, table } from "../ui/table.js";
 
+/** Versions from an earlier release do not say. */
+function whatChanged({ version, parent, changes }) {
+  const from = parent && (parent !== version - 1 || !changes.length) && `From version ${parent}.`;
+  return [from, ...changes].filter(Boolean).join(" ") || "–";
+}
+
 export function versionList({ task, versions, active_version: inUse }) {
   const errors = errorPlace();
   function actions({ version, erased }) {
@@ -43,12 +49,20 @@ export function versionList({ task, versions, active_version: inUse }) {
         each.student_share > 0 && badge("plain", `Student answers ${percent(each.student_share)}`),
       ),
     ],
+    h("div.changes", whatChanged(each)),
     when(each.created_at),
     number(each.examples),
     each.few_examples ? "Too few to tell" : percent(each.accuracy),
     each.active ? badge("good", "In use") : actions(each),
   ]);
-  const columns = ["Version", "Made", numeric("Tested on"), numeric("Accuracy"), "Use"];
+  const columns = [
+    "Version",
+    "What changed",
+    "Made",
+    numeric("Tested on"),
+    numeric("Accuracy"),
+    "Use",
+  ];
   return card(
     "Versions",
     "Every change makes a new version, and the old ones stay. The one in use gives the answers.",

@@ -4,6 +4,7 @@ import { everyItem, path, startJob } from "../api/http.js";
 import { form, loadedLater } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
+import { Mistake } from "../ui/notices.js";
 import { card, folded } from "../ui/parts.js";
 
 export function remake({ task: { task }, active, signal }) {
@@ -18,12 +19,12 @@ export function remake({ task: { task }, active, signal }) {
       field("Label", old),
       field("New name", name, "Another label's name merges the two."),
     );
-    return form(
-      fields,
-      "Rename",
-      () => start({ rename_labels: { [old.value]: name.value.trim() } }),
-      "plain",
-    );
+    async function rename() {
+      const wanted = name.value.trim();
+      if (!wanted || wanted === old.value) throw new Mistake("Give the label another name.");
+      await start({ rename_labels: { [old.value]: wanted } });
+    }
+    return form(fields, "Rename", rename, "plain");
   }
   return card(
     "Change",
