@@ -10,16 +10,18 @@ from tests.support import missing, ok, serving
 
 expect.set_options(timeout=60_000)
 
+GIVE_NAME = f"localStorage.setItem('linc labeller {ROOT_PATH}/', 'first')"
+
 
 # Not for the session: while Playwright runs, no other test of this process can start an event loop.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     program = shutil.which("chromium") or missing("Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def api(instant_process, tmp_path_factory):
     settings = Settings(backend="vllm", backend_url=instant_process.url, backend_attempts=1)
     database = f"sqlite:///{tmp_path_factory.mktemp('database')}/linc.db"
@@ -29,13 +31,13 @@ def api(instant_process, tmp_path_factory):
         yield client
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def phone(browser, api):
     """One tab for all the tests, since opening one costs more than most of them."""
-    page = browser.new_page(viewport={"width": 375, "height": 700}, reduced_motion="reduce")
-    page.set_default_timeout(60_000)
-    give_name = f"localStorage.setItem('linc labeller {ROOT_PATH}/', 'first')"
-    page.add_init_script(f"if (location.pathname === '{ROOT_PATH}/') {give_name}")
+    context = browser.new_context(viewport={"width": 375, "height": 700}, reduced_motion="reduce")
+    context.set_default_timeout(60_000)
+    context.add_init_script(f"if (location.pathname === '{ROOT_PATH}/') {GIVE_NAME}")
+    page = context.new_page()
     return Visitor(page, f"{api.base_url}{ROOT_PATH}/")
 
 
@@ -51,11 +53,13 @@ def colleague(browser, api):
 
 @pytest.fixture
 def visitor(phone, api, instant):
-    """Signed out, at an installation with no tasks."""
+    """Signed out, at an installation with no tasks. A reused name's versions count on."""
     yield phone
+    phone.page.unroute_all()
     if not phone.page.url.startswith(phone.url):
         phone.page.goto(f"{phone.url}#/left")
-    phone.page.evaluate("sessionStorage.clear(); location.hash = '/left'")
+    phone.page.evaluate(f"sessionStorage.clear(); localStorage.clear(); {GIVE_NAME}")
+    phone.page.evaluate("location.hash = '/left'")
     for task in ok(api.get("/tasks"))["items"]:
         ok(api.delete(f"/tasks/{task['task']}"), 204)
     faults, phone.faults = phone.faults, []

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -9,6 +10,8 @@ from playwright.sync_api import expect
 from tests.support import csv_rows
 
 KEY, ROOT_PATH = "key", "/linc"
+MARKUP = "<img src=x onerror=\"document.title='run'\">"
+ARABIC, HEBREW = "فاتورة", "איפה החבילה שלי?"
 VIOLATIONS = """axe.run({ resultTypes: ["violations"] }).then(({ violations }) =>
     violations.map(({ help, nodes }) => `${help}: ${nodes[0].html}`))"""
 
@@ -92,3 +95,14 @@ def clear_rows(count, labels=("billing", "delivery"), start=0):
         {"text": f"{words[number % 2]} {number}", "label": labels[number % 2]}
         for number in range(start, start + count)
     ]
+
+
+def label_next(person, swapped=False):
+    """Answer the row on the desk, and wait until that is stored."""
+    text = person.page.get_by_role("group", name="Text")
+    expect(text).to_contain_text(re.compile(r"\d"))
+    shown = text.inner_text()
+    is_billing = shown.startswith("invoice") != swapped
+    person.page.get_by_role("button", name="billing" if is_billing else "delivery").click()
+    expect(text).not_to_have_text(shown)
+    return shown
