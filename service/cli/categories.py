@@ -29,7 +29,7 @@ def discover(
     with Client() as client:
         with finished_job(client, path, body, json=body) as job:
             found = Discovery.model_validate(job.result)
-        warn(notice.detail for notice in found.warnings)
+        warn(found.warnings)
         if name:
             _name_groups(client, task, found.groups)
         elif as_json:
@@ -62,7 +62,7 @@ def _name_groups(client: Client, task: str, groups: list[Group]) -> None:
             for number, row in zip(numbers, group.typical, strict=True)
             if number in fitting and row.label is None
         ]
-        warn(notice.detail for notice in client.answer(task, answers).warnings)
+        warn(client.answer(task, answers).warnings)
     say(f"Next: linc label {task}")
 
 
@@ -87,7 +87,7 @@ def shares(
         found = Shares.model_validate(job.result)
         if output:
             client.save_shares(task, job.id, output)
-    warn(notice.detail for notice in found.warnings)
+    warn(found.warnings)
     if as_json:
         print_json(found)
         return

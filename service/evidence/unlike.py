@@ -7,7 +7,12 @@ from calibrators.promises.likeness import Impression, is_less_familiar, is_less_
 from calibrators.promises.promise import Promise
 from linc.schemas.common import Notice
 from linc.schemas.prediction import Guarantee, RecallGuarantee
-from service.evidence.advice import precision_advice
+from service.evidence.advice import (
+    of_parents,
+    precision_advice,
+    precision_statement,
+    recall_statement,
+)
 from service.evidence.choice import ChosenEvidence
 from service.evidence.rules import DecisionRules, guarantee_of, recall_guarantee_of
 
@@ -34,6 +39,7 @@ def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impressio
         judged = judged.model_copy(update={"policy": policy, "guarantee": guarantee})
     if rules.parent_guarantee and is_uncovered(rules.parent_guarantee):
         policy, guarantee = _without_precision(rules.parent_policy, rules.parent_guarantee)
+        guarantee.statement = of_parents(guarantee.statement)
         judged = judged.model_copy(update={"parent_policy": policy, "parent_guarantee": guarantee})
     # More rows of the label that is sought would lower the confidence, and harm no recall.
     sample = sample_of(rules.recall_guarantee)
@@ -53,6 +59,7 @@ def _without_precision(policy: DecisionPolicy, met: Guarantee) -> tuple[Decision
     promise = _withdrawn(policy.precision, share=0.0)
     guarantee = guarantee_of(promise, met.basis)
     guarantee.advice = precision_advice(promise, 0, None)
+    guarantee.statement = precision_statement(guarantee)
     return replace(policy, precision=promise), guarantee
 
 
@@ -61,6 +68,7 @@ def _without_recall(rules: DecisionRules) -> DecisionRules:
     assert rules.policy.recall
     promise = _withdrawn(rules.policy.recall, share=1.0)
     guarantee = recall_guarantee_of(promise, rules.recall_guarantee.basis)
+    guarantee.statement = recall_statement(promise)
     policy = replace(rules.policy, recall=promise)
     return rules.model_copy(update={"policy": policy, "recall_guarantee": guarantee})
 

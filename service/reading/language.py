@@ -83,10 +83,13 @@ async def _best_embedder(
 def _warning(language: str, readers: str, then: str) -> Notice:
     detail = (
         f"Much of the text is not in English (its language code looks like {language!r}), and "
-        f"{readers} other languages poorly. Start the service with a multilingual embedder, "
-        f"such as LINC_EMBEDDING_MODEL={MULTILINGUAL_EMBEDDER}, and {then}."
+        f"{readers} other languages poorly."
     )
-    return Notice(code="language_read_poorly", detail=detail)
+    remedy = (
+        "Start the service with a multilingual embedder, such as "
+        f"LINC_EMBEDDING_MODEL={MULTILINGUAL_EMBEDDER}, and {then}."
+    )
+    return Notice(code="language_read_poorly", detail=detail, remedy=remedy)
 
 
 def _foreign_language(texts: Sequence[str]) -> str | None:
