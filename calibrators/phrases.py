@@ -7,9 +7,12 @@ from collections.abc import Sequence
 
 # Thai, Japanese and Chinese have no spaces, so each of their characters counts as a word.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['\u2019]\w+)?")
+WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['\u2019.]\w+)*")
 MOST_WORDS = 3
 FEWEST_TEXTS = 2
+# How many times as common as in the pile. It keeps out the little words of any language.
+CLEAR_LIFT = 3
+BONUS_FOR_A_FURTHER_WORD = 0.3
 
 Phrase = tuple[str, ...]
 
@@ -29,12 +32,18 @@ def telling_phrases(groups: Sequence[Sequence[str]], count: int) -> list[list[st
 
     found = []
     for texts, counts in zip(groups, counts_by_group, strict=True):
-        scores = {}
+        scores, clear_scores = {}, {}
         for phrase, in_group in counts.items():
-            share, usual_share = in_group / len(texts), in_pile[phrase] / pile_size
-            if in_group >= FEWEST_TEXTS and share > usual_share:
-                scores[phrase] = share * math.log(share / usual_share)
-        found.append([spellings[phrase] for phrase in _best_without_overlap(scores, count)])
+            share = in_group / len(texts)
+            lift = share / (in_pile[phrase] / pile_size)
+            if in_group >= FEWEST_TEXTS and lift > 1:
+                bonus = BONUS_FOR_A_FURTHER_WORD * (len(phrase) - 1)
+                scores[phrase] = share * math.log(lift) * (1 + bonus)
+                if lift >= CLEAR_LIFT:
+                    clear_scores[phrase] = scores[phrase]
+        # In a pile of two topics, no phrase is three times as common in one of them.
+        best = _best_without_overlap(clear_scores or scores, count)
+        found.append([spellings[phrase] for phrase in best])
     return found
 
 
@@ -57,10 +66,10 @@ def _texts_by_phrase(texts: Sequence[str], spellings: dict[Phrase, str]) -> Coun
 
 
 def _best_without_overlap(scores: dict[Phrase, float], count: int) -> list[Phrase]:
-    """No word is in two of them. Of two that score the same, the longer says more."""
+    """No word is in two of them."""
     best: list[Phrase] = []
     used: set[str] = set()
-    for phrase in sorted(scores, key=lambda phrase: (-scores[phrase], -len(phrase), phrase)):
+    for phrase in sorted(scores, key=lambda phrase: (-scores[phrase], phrase)):
         if len(best) < count and used.isdisjoint(phrase):
             best.append(phrase)
             used.update(phrase)
