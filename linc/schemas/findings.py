@@ -2,13 +2,14 @@
 
 from pydantic import BaseModel, Field
 
-from linc.schemas.calibration import Metrics
+from linc.schemas.calibration import LabelScores, Metrics
 from linc.schemas.common import Notice
 from linc.schemas.prediction import Confusion, Guarantee, RecallGuarantee
 
 
 class PrecisionPromise(Guarantee):
     target_precision: float
+    parent_guarantee: Guarantee | None = None
     warnings: list[Notice]
 
 
@@ -41,6 +42,11 @@ class FreshRows(BaseModel):
     accuracy: float
 
 
+class ParentScores(BaseModel):
+    accuracy: float
+    by_parent: list[LabelScores]
+
+
 class DisputedRow(BaseModel):
     id: str
     fields: dict[str, str]
@@ -57,6 +63,7 @@ class Findings(BaseModel):
     confusions: list[Confusion]
     disputed: list[DisputedRow] = Field(description="`suspected_mislabels`, with their text.")
     recalls: list[RecallPromise] = Field([], description="For rare labels, where one dominates.")
+    parents: ParentScores | None = None
     fresh: FreshRows | None = Field(None, description="Its tests, unless `metrics` are theirs.")
     entropy: list[EntropyBin] = []
     raw_reliability: list[ConfidenceGroup] = Field([], description="Before calibration.")

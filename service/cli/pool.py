@@ -176,8 +176,12 @@ def _write(
 def _report_terms(terms: dict[str, Any]) -> None:
     warn(Notice(**notice) for notice in terms["warnings"])
     precision, recall = terms["guarantee"], terms["recall_guarantee"]
-    promises = precision and Guarantee(**precision), recall and RecallGuarantee(**recall)
-    for sentence in describe_promises(*promises):
+    by_parent = terms.get("parent_guarantee")
+    for sentence in describe_promises(
+        precision and Guarantee(**precision),
+        recall and RecallGuarantee(**recall),
+        by_parent and Guarantee(**by_parent),
+    ):
         messages.print(sentence, soft_wrap=True)
 
 

@@ -47,7 +47,7 @@ def print_evaluation(found: Evaluation) -> None:
     if found.drift and found.drift.drifted:
         say(f"That has drifted from the estimate of {found.drift.estimated_accuracy:.0%}.")
     guarantee, recall = found.serving_guarantee, found.serving_recall_guarantee
-    for sentence in describe_promises(guarantee, recall):
+    for sentence in describe_promises(guarantee, recall, found.serving_parent_guarantee):
         say(sentence)
     if mistakes := found.confusions[:CONFUSIONS_SHOWN]:
         print_table(["label", "taken for", "rows"], [list(dict(m).values()) for m in mistakes])

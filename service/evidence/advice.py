@@ -31,7 +31,7 @@ def precision_statement(
     return statement
 
 
-def of_parents(statement: str | None) -> str:
+def of_parents(statement: str) -> str:
     return f"By parent: {statement}"
 
 

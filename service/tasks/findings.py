@@ -3,12 +3,20 @@
 import numpy as np
 
 from calibrators.metrics import entropy
+from calibrators.parents import Parents
 from linc.schemas.agreement import Agreement
 from linc.schemas.calibration import Metrics
-from linc.schemas.findings import DisputedRow, Findings, FreshRows, PrecisionPromise, RecallPromise
+from linc.schemas.findings import (
+    DisputedRow,
+    Findings,
+    FreshRows,
+    ParentScores,
+    PrecisionPromise,
+    RecallPromise,
+)
 from service.context import Context
 from service.evidence.curves import entropy_histogram, precision_curve, reliability
-from service.evidence.figures import confusions
+from service.evidence.figures import by_label, confusions
 from service.evidence.notices import DOMINANT_SHARE
 from service.evidence.outcomes import Outcomes
 from service.evidence.rules import Goals
@@ -46,6 +54,7 @@ def findings_of(context: Context, cached: CachedVersion) -> Findings:
         findings.reliability = reliability(labelled.confidence, labelled.correct)
         findings.confusions = confusions(outcomes)
         _add_before_and_after(findings, outcomes)
+        findings.parents = _parent_scores(cached, outcomes)
     if findings.metrics:
         findings.recalls = _recalls(cached, findings.metrics)
     if chosen.fresh and not chosen.drift:
@@ -63,6 +72,14 @@ def _add_before_and_after(findings: Findings, outcomes: Outcomes) -> None:
     if raw:
         findings.raw_reliability = reliability(raw.confidence.astype(float), raw.correct)
         findings.raw_entropy = entropy_histogram(raw.entropy.astype(float), raw.correct, most)
+
+
+def _parent_scores(cached: CachedVersion, outcomes: Outcomes) -> ParentScores | None:
+    """After a drift the outcomes may be another version's, so they go by their own labels."""
+    if not cached.version.parents:
+        return None
+    seen = outcomes.by_parent(Parents.of(outcomes.labels, cached.version.details.config.parents))
+    return ParentScores(accuracy=seen.evidence.accuracy, by_parent=by_label(seen))
 
 
 def _recalls(cached: CachedVersion, metrics: Metrics) -> list[RecallPromise]:
@@ -87,7 +104,12 @@ def _promise(cached: CachedVersion, target: float, agreement: Agreement) -> Prec
     rules = cached.assessment.rules(Goals(target))
     assert rules.guarantee
     warnings = rules.warnings + agreement_warnings(agreement, target)
-    return PrecisionPromise(target_precision=target, warnings=warnings, **dict(rules.guarantee))
+    return PrecisionPromise(
+        target_precision=target,
+        parent_guarantee=rules.parent_guarantee,
+        warnings=warnings,
+        **dict(rules.guarantee),
+    )
 
 
 def _disputed(context: Context, cached: CachedVersion) -> list[DisputedRow]:

@@ -47,6 +47,7 @@ def test_from_an_unlabelled_file_to_a_download(visitor, api):
     visitor.sees("About version 1")
     assert len(ok(api.post("/tasks/pile/queue", json={"count": 60}))["items"]) == 30  # none is held
     visitor.follow("Use")
+    visitor.follow("Count the shares")
     visitor.press("Count the shares")
     expect(page.get_by_role("list", name="Shares by label").get_by_role("listitem")).to_have_count(
         2

@@ -4,6 +4,8 @@ import { get, mayPass } from "./api/http.js";
 import { onSignOutElsewhere, signOut } from "./api/session.js";
 import { showAccount } from "./screens/account.js";
 import { addScreen } from "./screens/add.js";
+import { categoriesScreen } from "./screens/categories.js";
+import { countScreen } from "./screens/count.js";
 import { homeScreen } from "./screens/home.js";
 import { jobScreen } from "./screens/job.js";
 import { keysScreen } from "./screens/keys.js";
@@ -20,7 +22,9 @@ import { fill, h } from "./ui/dom.js";
 import { errorNotice, waiting } from "./ui/notices.js";
 
 const TABS = {
+  categories: categoriesScreen,
   label: labelScreen,
+  count: countScreen,
   report: reportScreen,
   use: useScreen,
   watch: watchScreen,
@@ -34,7 +38,7 @@ const ROUTES = [
   [/^\/new$/, newScreen],
   [/^\/keys$/, keysScreen],
   [/^\/jobs\/([\w-]{1,64})$/, jobScreen],
-  [/^\/tasks\/(\w[\w.-]{0,63})(?:\/(label|report|use|watch|add|versions))?$/, inTask(TABS)],
+  [new RegExp(`^/tasks/(\\w[\\w.-]{0,63})(?:/(${Object.keys(TABS).join("|")}))?$`), inTask(TABS)],
 ];
 
 const main = document.getElementById("screen");

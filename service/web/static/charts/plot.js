@@ -2,7 +2,7 @@
 import { svg } from "../ui/dom.js";
 import { percent } from "../ui/format.js";
 
-const WIDTH = 360, HEIGHT = 230, LEFT = 54, RIGHT = 18, TOP = 10, BOTTOM = 42;
+const WIDTH = 360, HEIGHT = 230, LEFT = 54, RIGHT = 26, TOP = 10, BOTTOM = 42;
 
 /** An axis in per cent, from a round number below `lowest` up to 100%. */
 export function percentAxis(title, lowest = 0) {

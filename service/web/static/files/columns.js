@@ -8,6 +8,14 @@ import { folded } from "../ui/parts.js";
 const PLAIN_NAME = /^(?!(id|label|text|demonstration|representative)$)[\p{L}_][\p{L}\p{N}_ -]*$/u;
 const OWN_MEANING = /^(id|label|text|labelled_by|demonstration|representative)$/;
 
+const LIKE_A_DATE = /^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(\D|$)|^(\w+,? ){1,3}\d{4}\b/;
+
+/** A guess from a few cells, for choosing what to offer first. */
+export function seemDates(cells) {
+  const filled = cells.filter(Boolean);
+  return filled.length > 0 && filled.every((cell) => LIKE_A_DATE.test(cell));
+}
+
 /** Columns of one name, as Jira writes a list, are offered once. */
 export const namedColumns = (preview) =>
   [...Map.groupBy(preview.columns, (column) => column.name).values()]

@@ -4,7 +4,7 @@ import { latestAnswer } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { checkbox, choice, field, select, ticks } from "../ui/fields.js";
 import { Mistake } from "../ui/notices.js";
-import { namedColumns } from "./columns.js";
+import { namedColumns, seemDates } from "./columns.js";
 import { foundLabels, MOST_LABELS } from "./found.js";
 
 const NONE = "", ONE_EACH = "\n";
@@ -16,12 +16,15 @@ const SEPARATORS = [["", "No, one label a cell"], [",", "Yes, with commas"], [
 ], ["|", "Yes, with |"]];
 
 /** Only by its title: a column of towns or dates also has few values, and is no label. */
-function likeliestLabel(columns, text, usual) {
+function likeliestLabel(preview, text) {
+  const columns = namedColumns(preview), usual = preview.label_column;
   if (usual && !text.used().includes(usual)) return usual;
   const others = columns.filter((column) => column.filled && !text.used().includes(column.name));
   const titled = others.find((column) => LABEL_TITLE.test(column.name.trim()));
+  const cells = preview.first_rows.map((row) => row[preview.columns.indexOf(others[0])]);
   // The service counts different values only up to one more than a task's most labels.
-  const isOnlyOther = columns.length === 2 && !ID_TITLE.test(others[0]?.name.trim()) &&
+  const isOnlyOther = columns.length === 2 && !seemDates(cells) &&
+    !ID_TITLE.test(others[0]?.name.trim()) &&
     others[0]?.distinct <= Math.min(others[0]?.filled / 3, MOST_LABELS);
   return (titled ?? (isOnlyOther ? others[0] : null))?.name ?? NONE;
 }
@@ -34,7 +37,7 @@ function typedLabels() {
     if (labels.length === 1) throw new Mistake("Name at least two labels, or none for now.");
     return { labels, multi_label: several.checked };
   }
-  const hint = "One on each line. You can add more while you label.";
+  const hint = "One on each line. If you do not know them yet, leave this empty to find them.";
   const node = h(
     "div.stack",
     field("Labels to choose from", box, hint),
@@ -48,7 +51,7 @@ export function labelSource(source, text, version = null, onchange = () => {}) {
   const columns = namedColumns(source.preview), names = columns.map((column) => column.name);
   const options = [[NONE, "None: the rows have no labels yet"], ...names];
   if (names.length > 2) options.push([ONE_EACH, "A column for each label…"]);
-  const likeliest = likeliestLabel(columns, text, source.preview.label_column);
+  const likeliest = likeliestLabel(source.preview, text);
   const column = select(options, likeliest, () => (read(), onchange()));
   const separator = select(SEPARATORS, "", read), marked = ticks("Label columns", names, [], read);
   const separatorField = field("Several labels in a cell?", separator);

@@ -20,6 +20,7 @@ const OUTCOMES = [
   ["Flagged", "They may have the label that you look for. Read these.", (row) => row.flagged],
   ["Not flagged", "Few of these have it.", (row) => row.flagged === false],
   ["Accepted", "The promise covers these.", (row) => row.accepted],
+  ["Accepted by parent", "The parent is promised, not the label.", (row) => row.parent_accepted],
   ["Unfamiliar", "Unlike the examples. Read these.", (row) => row.reason === "unfamiliar_text"],
   ["Not accepted", "They have a label, but check it.", (row) => row.accepted === false],
   ["Labelled", "With no promise.", () => true],
@@ -38,6 +39,7 @@ function summary(job, rows) {
   return [
     promise?.status === "met" && promise.statement &&
     h("p", h("strong", "The promise: "), promise.statement),
+    job.result?.parent_guarantee?.status === "met" && h("p", job.result.parent_guarantee.statement),
     rows.length < job.done && h("p.note", `In the first ${count(rows.length, "row")}:`),
     h(
       "dl.figures",
@@ -78,9 +80,10 @@ async function labelledFile(job, signal) {
   try {
     const options = { query: { ...query, format: "ndjson" }, signal };
     const [titles, ...rows] = await firstLines(route, ROWS_SHOWN + 1, options);
-    const confidence = titles.findLastIndex((title) => title.endsWith("confidence"));
+    const confidence = titles.findLastIndex((title) => /(?<!parent_)confidence$/.test(title));
     const entropy = titles.findIndex((title, at) => at > confidence && title.endsWith("entropy"));
-    const short = (cell, at) => at === confidence && Number.isFinite(cell) ? chance(cell) : cell;
+    const isChance = (at) => at >= confidence && titles[at].endsWith("confidence");
+    const short = (cell, at) => isChance(at) && Number.isFinite(cell) ? chance(cell) : cell;
     // Most columns that the service adds are empty or false in most rows.
     const used = titles.map((_, at) =>
       rows.some((row) => row[at] || row[at] === 0) || /(accepted|flagged)$/.test(titles[at])

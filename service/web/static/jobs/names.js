@@ -7,8 +7,14 @@ const KINDS = {
   distill: "Making a student",
   batch: "Labelling rows",
   shares: "Counting the shares",
+  discover: "Finding groups",
 };
-const RESULTS = { batch: "Labelled rows", shares: "Shares", evaluate: "Test on fresh rows" };
+const RESULTS = {
+  batch: "Labelled rows",
+  shares: "Shares",
+  discover: "Groups",
+  evaluate: "Test on fresh rows",
+};
 const STATES = {
   queued: ["plain", "Waiting"],
   running: ["plain", "Running"],

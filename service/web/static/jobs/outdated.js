@@ -20,6 +20,6 @@ export async function outdatedNotice(job, signal) {
   return changes.length > 0 && notice(
     "unsure",
     h("p", h("strong", "This result is out of date. "), changes.join(" ")),
-    linkButton("Make it again", taskAddress(job.task, "use")),
+    linkButton("Make it again", taskAddress(job.task, job.kind === "shares" ? "count" : "use")),
   );
 }

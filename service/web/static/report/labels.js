@@ -4,18 +4,30 @@ import { card } from "../ui/parts.js";
 import { numeric, table } from "../ui/table.js";
 import { inWords } from "./promise.js";
 
-export function byLabel(metrics) {
-  const rows = metrics.by_label.toSorted((a, b) => (a.f1 ?? 0) - (b.f1 ?? 0)).map((row) => [
+function scoresTable(title, scores) {
+  const rows = scores.toSorted((a, b) => (a.f1 ?? 0) - (b.f1 ?? 0)).map((row) => [
     tags(row.label),
     number(row.examples),
     percent(row.precision),
     percent(row.recall),
   ]);
+  const columns = [title, ...["Rows", "Precision", "Recall"].map(numeric)];
+  return table(`Results by ${title.toLowerCase()}`, columns, rows);
+}
+
+export const byParent = (parents) =>
+  parents && card(
+    "Each parent, weakest first",
+    `The parent is right about ${percent(parents.accuracy)} of the time.`,
+    scoresTable("Parent", parents.by_parent),
+  );
+
+export function byLabel(metrics) {
   return card(
     "Each label, weakest first",
     "Precision: of the rows given this label, how many have it. " +
       "Recall: of the rows that have it, how many were found.",
-    table("Results by label", ["Label", ...["Rows", "Precision", "Recall"].map(numeric)], rows),
+    scoresTable("Label", metrics.by_label),
   );
 }
 

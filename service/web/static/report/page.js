@@ -7,7 +7,7 @@ import { calibration } from "./calibration.js";
 import { disputedRows, withheldRows } from "./disputed.js";
 import { FEWEST_ROWS, figures } from "./figures.js";
 import { headline } from "./headline.js";
-import { byLabel, confusions, rareLabels } from "./labels.js";
+import { byLabel, byParent, confusions, rareLabels } from "./labels.js";
 import { promiseAt } from "./promise.js";
 import { reliability } from "./reliability.js";
 import { trade } from "./trade.js";
@@ -61,6 +61,7 @@ export function report({ version, findings, target, disputedCount }, actions = {
       trade(findings, target, onRest),
       rareLabels(findings.recalls),
       h("div.columns.even", byLabel(metrics), confusions(findings.confusions)),
+      byParent(findings.parents),
       disputed ? disputedRows(disputed, actions.corrections) : withheldRows(disputedCount),
     ],
     h(

@@ -28,6 +28,7 @@ export function promiseSlider(target, promises, { onMove, onRest }) {
       terms,
       h("p", h("strong.value", percent(promise.accepted_share)), " of rows accepted"),
       h("p", inWords(promise)),
+      promise.parent_guarantee && h("p", inWords(promise.parent_guarantee)),
       warnings(doubts),
     );
   }

@@ -15,10 +15,13 @@ import { badge } from "../ui/parts.js";
 
 // Every other kind makes a version, and leads to its report.
 const RESULTS = { batch: batchResult, shares: sharesResult, evaluate: evaluationResult };
-const STARTED_UNDER_USE = ["batch", "shares"];
+const STARTED_UNDER = { batch: "use", shares: "count" };
 
 function outcome(job, signal, access) {
   if (job.status === "succeeded") {
+    if (job.kind === "discover") {
+      return location.replace(taskAddress(job.task, "categories", { job: job.id }));
+    }
     if (RESULTS[job.kind]) return RESULTS[job.kind](job, signal, access);
     return location.replace(taskAddress(job.task, "report", { version: job.version }));
   }
@@ -38,7 +41,7 @@ export async function jobScreen({ parts: [id], signal, access }) {
   const heading = h("h1", kindOf(job));
   const progress = h("div.card"), place = h("div.stack", progress);
   follow(job, progress, signal).then(async (ended) => {
-    const mayBeOutdated = ended.status === "succeeded" && STARTED_UNDER_USE.includes(ended.kind);
+    const mayBeOutdated = ended.status === "succeeded" && STARTED_UNDER[ended.kind];
     const outdated = mayBeOutdated && await outdatedNotice(ended, signal);
     heading.textContent = kindOf(ended);
     fill(place, outdated, outcome(ended, signal, access));
@@ -47,7 +50,7 @@ export async function jobScreen({ parts: [id], signal, access }) {
   // A task's first version is what makes the task.
   const back = job.kind === "calibrate" ? h("a", { href: "#/" }, "← All tasks") : h(
     "a",
-    { href: taskAddress(job.task, STARTED_UNDER_USE.includes(job.kind) ? "use" : "") },
+    { href: taskAddress(job.task, STARTED_UNDER[job.kind]) },
     `← Back to ${job.task}`,
   );
   const source = sourceOf(job);

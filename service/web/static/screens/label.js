@@ -4,7 +4,7 @@ import { download } from "../api/download.js";
 import { path, startJob } from "../api/http.js";
 import { may } from "../api/session.js";
 import { auditPanel } from "../audit/status.js";
-import { lastUpload } from "../files/pool.js";
+import { uploadNotices } from "../files/pool.js";
 import { agreementPanel } from "../labelling/agreement.js";
 import { desk } from "../labelling/desk.js";
 import { askForName, labellingAs, storedLabeller } from "../labelling/labeller.js";
@@ -14,8 +14,7 @@ import { poolSearch } from "../labelling/search.js";
 import { button, errorPlace, linkButton } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
-import { count } from "../ui/format.js";
-import { empty, notice, warnings } from "../ui/notices.js";
+import { empty } from "../ui/notices.js";
 import { card } from "../ui/parts.js";
 
 function whichRows(task, query, labels) {
@@ -32,15 +31,6 @@ function whichRows(task, query, labels) {
   return field("Which rows to label", control);
 }
 
-function uploadNotices(added) {
-  const repeats = added.duplicates ? ` ${count(added.duplicates, "repeated row")} left out.` : "";
-  const labels = added.labelled ? ` ${count(added.labelled, "label")} kept as answers.` : "";
-  return [
-    notice("good", `${count(added.added, "row")} added to the pool.${repeats}${labels}`),
-    warnings(added.warnings),
-  ];
-}
-
 export async function labelScreen({ task: summary, query, access, signal }) {
   const { task, pool_rows: poolRows } = summary, hasAudit = summary.audit_share !== null;
   const manages = may(access, "manage");
@@ -54,7 +44,7 @@ export async function labelScreen({ task: summary, query, access, signal }) {
   const purpose = query.rows === "measure" ? "measure" : "auto";
   const queue = new Queue(task, { purpose, positive_label: query.find, labeller }, signal);
   await queue.ready();
-  const errors = errorPlace(), added = lastUpload(task);
+  const errors = errorPlace();
   const fit = button(
     "Make a version",
     errors,
@@ -78,6 +68,7 @@ export async function labelScreen({ task: summary, query, access, signal }) {
     manages && h(
       "div.actions",
       fit,
+      progress && linkButton("Count the shares", taskAddress(task, "count")),
       progress && button("Download my answers", errors, save, { kind: "quiet" }),
     ),
     errors,
@@ -88,7 +79,7 @@ export async function labelScreen({ task: summary, query, access, signal }) {
   });
   const search = progress && poolSearch(task, signal, rowDesk.takeUp);
   return [
-    added && uploadNotices(added),
+    uploadNotices(task),
     h(
       "div.labelling",
       h(

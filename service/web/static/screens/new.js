@@ -50,7 +50,8 @@ function taskForm(source, { access }) {
     if (!examples || unlabelled) {
       await addToPool(task, source, { ...text.query(), ...reading, ...poolQuery }, onProgress);
       source.signal.throwIfAborted();
-      return go(taskAddress(task, "label"));
+      const hasLabels = examples?.length > 0 || poolQuery.labels.length > 0;
+      return go(taskAddress(task, hasLabels ? "label" : "categories"));
     }
     source.signal.throwIfAborted();
     go(jobAddress(await startJob("calibrate", { task, examples, ...reading, ...settings })));

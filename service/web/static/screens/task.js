@@ -9,7 +9,9 @@ import { badge, doubts } from "../ui/parts.js";
 
 // Each tab's name, and the role that it takes.
 const TABS = {
+  categories: ["Discover", "manage"],
   label: ["Label", "label"],
+  count: ["Count", "manage"],
   report: ["Report", "manage"],
   use: ["Use", "predict"],
   watch: ["Watch", "manage"],
@@ -18,7 +20,7 @@ const TABS = {
 };
 
 // These hold work in hand, and show nothing that depends on the version.
-const NEVER_REDRAWN = ["label", "add"];
+const NEVER_REDRAWN = ["categories", "label", "count", "add"];
 const MILLISECONDS_BETWEEN_LOOKS = 30_000;
 
 function inUse({ versions }) {
@@ -48,7 +50,7 @@ export const inTask = (screens) => async (visit) => {
   const task = await get(path`tasks/${name}`, { signal });
   const active = task.versions.find((version) => version.active);
   const open = Object.keys(TABS).filter((tab) => may(access, TABS[tab][1]));
-  const usual = active ? "report" : "label";
+  const usual = active ? "report" : task.answered_at ? "label" : "categories";
   const tab = asked ?? (open.includes(usual) ? usual : open[0]);
   if (!asked) history.replaceState(null, "", taskAddress(name, tab));
   const link = (each) =>

@@ -20,8 +20,8 @@ function promisesByAsking({ task, target_precision: target }, signal) {
   const precisions = [...new Set([...PRECISIONS, target])].toSorted((a, b) => a - b);
   return Promise.all(precisions.map(async (precision) => {
     const body = { task, inputs: [], target_precision: precision };
-    const { guarantee, warnings } = await post("predict", body, { signal });
-    return { ...guarantee, warnings, target_precision: precision };
+    const { guarantee, parent_guarantee, warnings } = await post("predict", body, { signal });
+    return { ...guarantee, parent_guarantee, warnings, target_precision: precision };
   }));
 }
 
@@ -49,7 +49,7 @@ export async function useScreen(visit) {
   const rare = rareLabel(visit, labels);
   const targets = () => rare.targets() ?? { target_precision: precision() };
   const earlier = jobs
-    .filter((job) => job.task === task.task && ["batch", "shares"].includes(job.kind));
+    .filter((job) => job.task === task.task && job.kind === "batch");
   return [
     card("The promise", null, slider.node, rare.node),
     manages && task.pool_rows > 0 && usePool(visit, targets),

@@ -51,6 +51,8 @@ function answerOf({ predictions: [prediction], guarantee }, precision, fields) {
   );
   return [
     notice(tone, h("p", h("strong", title)), h("p", why)),
+    prediction.parent_accepted && !prediction.accepted &&
+    notice("good", h("p", h("strong", "Accepted for its parent "), tags(prediction.parent))),
     prediction.truncated &&
     h("p.note", "The text is long, so only its beginning and end were read."),
     h(

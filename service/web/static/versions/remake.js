@@ -1,11 +1,12 @@
-// New versions from the same examples: with a label renamed, or with today's model.
+// New versions from the same examples: with labels renamed or nested, or with today's model.
 import { go, jobAddress } from "../addresses.js";
-import { everyItem, path, startJob } from "../api/http.js";
+import { everyItem, get, path, startJob } from "../api/http.js";
 import { form, loadedLater } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
 import { Mistake } from "../ui/notices.js";
 import { card, folded } from "../ui/parts.js";
+import { parentsForm } from "./parents.js";
 
 export function remake({ task: { task }, active, signal }) {
   const start = async (body) => go(jobAddress(await startJob(path`tasks/${task}/examples`, body)));
@@ -26,10 +27,16 @@ export function remake({ task: { task }, active, signal }) {
     }
     return form(fields, "Rename", rename, "plain");
   }
+  async function nesting(signal) {
+    const version = await get(path`tasks/${task}/versions/${active.version}`, { signal });
+    return parentsForm(version, (parents) => start({ parents }));
+  }
   return card(
     "Change",
     "Each of these makes a new version.",
     folded("Rename or merge a label", loadedLater(signal, "Loading…", renaming)),
+    !active.multi_label &&
+      folded("Put labels under parents", loadedLater(signal, "Loading…", nesting)),
     folded(
       "Make the version again",
       form(
