@@ -23,7 +23,7 @@ def groups_of(vectors: Floats, count: int) -> list[Integers]:
     tree = linkage(_distances(_mean_of_nearest(vectors, neighbours)), method="ward")
     group_of_row = fcluster(tree, count, criterion="maxclust")
 
-    groups = []
+    groups: list[Integers] = []
     for group in np.unique(group_of_row):
         rows = np.flatnonzero(group_of_row == group)
         likeness = vectors[rows] @ vectors[rows].mean(axis=0)

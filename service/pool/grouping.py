@@ -43,7 +43,8 @@ def check_column(pool: Pool, column: str) -> None:
 def grouping_of(context: Context, pool: Pool, column: str, period: Period | None) -> Grouping:
     """It goes through every row, and blocks."""
     check_column(pool, column)
-    ranks, warnings = _ranks_by_value(context, pool, column, period), []
+    ranks = _ranks_by_value(context, pool, column, period)
+    warnings: list[Notice] = []
     if period:
         ranks, warnings = _by_period(ranks, column, period)
     return Grouping({value: np.sort(ranks[value]) for value in sorted(ranks, key=_order)}, warnings)

@@ -99,3 +99,33 @@ def test_feature_fields_an_audit_and_agreement(linc, client, tmp_path):
     assert client.queue("live", 20, labeller="third").items[-1] == item
     client.end_audit("live")
     assert client.audit("live").share == 0
+
+
+def test_groups_are_named_nested_and_counted_by_a_column(linc, client, tmp_path):
+    rows = [[row["id"], row["text"], f"2026-0{1 + n % 2}-05"] for n, row in enumerate(TICKETS[:40])]
+    write_rows(tmp_path / "replies.csv", ["id", "text", "sent"], rows)
+    linc("pool replies replies.csv")
+    assert "3 groups of 40 rows" in linc("discover replies --groups 3").stdout
+    linc("discover replies --groups 3 --name", input="first\n13\n\nthird\n2\n")
+    first, _, third = client.discover("replies", groups=3).groups
+    assert [row.label for row in first.typical] == ["first", None, "first"]
+    assert answers(client, "replies").keys() == {
+        first.typical[0].id,
+        first.typical[2].id,
+        third.typical[1].id,
+    }
+
+    linc("shares replies --by sent --period month --output shares.csv")
+    counted = [
+        (row["month"], row["label"], row["rows"]) for row in csv_rows(tmp_path / "shares.csv")
+    ]
+    assert counted == [(f"2026-0{n}", label, "20") for n in (1, 2) for label in ("first", "third")]
+
+    linc("fit replies")
+    (tmp_path / "parents.json").write_text('{"first": "both", "third": "both"}')
+    linc("labels replies --parents parents.json")
+    linc("predict replies replies.csv --output routed.csv --target-precision 0.9")
+    routed = csv_rows(tmp_path / "routed.csv")[0]
+    assert (routed["parent"], routed["parent_accepted"]) == ("both", "false")
+    (tmp_path / "parents.json").write_text("first,both")
+    assert "must be JSON" in linc("labels replies --parents parents.json", status=1).stderr
