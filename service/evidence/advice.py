@@ -4,7 +4,7 @@ from calibrators.promises.promise import Promise
 from linc.schemas.prediction import Guarantee
 from service.data.sample import ROWS_TO_TAKE_OVER
 
-NEW_SAMPLE = f"Label {ROWS_TO_TAKE_OVER} random rows of today's text, and fit again."
+NEW_SAMPLE = f"Label {ROWS_TO_TAKE_OVER} random rows of today's text, and make a new version."
 WHY_NOT = {
     "too_few_examples": "there are too few examples to show {target}",
     "unattainable": "the examples do not show {target}",
@@ -54,13 +54,15 @@ def precision_advice(promise: Promise, more_rows: int, best_target: float | None
         case "met":
             return None
         case "too_few_examples":
-            return f"Label about {more_rows} more random rows, and fit again."
+            return f"Label about {more_rows} more random rows, and make a new version."
         case "unattainable" if best_target:
             return f"Ask for {best_target:.0%}, which is met, or label more random rows."
         case "refuted":
             return f"{NEW_SAMPLE} An audit's labelled rows count."
         case "unlike_examples":
-            return f"Label {ROWS_TO_TAKE_OVER} of these very rows, picked at random, and fit again."
+            return (
+                f"Label {ROWS_TO_TAKE_OVER} of these very rows at random, and make a new version."
+            )
         case _:
             return NEW_SAMPLE
 

@@ -3,10 +3,10 @@
 from testbed.simulated import EVEN, Problem
 from tests.support import add, calibrate, ok, on_sqlite_only, predict, refused
 
-pytestmark = on_sqlite_only
 CLEAR = Problem(EVEN, 8)
 
 
+@on_sqlite_only
 def test_a_promise_is_stated_with_its_own_figures(api, world):
     calibrate(api, "said", world.draw(CLEAR, 160), method="wide")
     met = predict(api, "said", [], target_precision=0.9)["guarantee"]
@@ -22,6 +22,7 @@ def test_a_promise_is_stated_with_its_own_figures(api, world):
     assert "at least 80% of the rows of 'label1'" in recall["recall_guarantee"]["statement"]
 
 
+@on_sqlite_only
 def test_rows_and_remedies_have_fields_of_their_own(api, world):
     rows = world.draw(CLEAR, 12)
     twin = {"text": rows[0]["text"], "label": "label9"}
@@ -34,6 +35,19 @@ def test_rows_and_remedies_have_fields_of_their_own(api, world):
     assert refusal.json()["rows"] == ["examples[0]", "examples[2]"]
 
 
+def test_a_task_says_when_its_pool_was_last_answered(api):
+    def answered_at():
+        return ok(api.get("/tasks/pile"))["answered_at"]
+
+    ok(api.post("/tasks/pile/pool", json={"inputs": [{"id": "a", "text": "row"}, "other"]}))
+    assert answered_at() is None
+    ok(api.post("/tasks/pile/answers", json={"answers": [{"id": "a", "label": "label0"}]}))
+    first = answered_at()
+    ok(api.delete("/tasks/pile/answers/a"), 204)
+    assert answered_at() > first
+
+
+@on_sqlite_only
 def test_each_version_says_what_changed(api, world):
     rows = [row | {"label": "abc"[at % 3]} for at, row in enumerate(world.draw(CLEAR, 12))]
     words = [{"name": name, "verbalizer": f"label{at}"} for at, name in enumerate("abc")]
