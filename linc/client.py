@@ -130,8 +130,8 @@ def _upload(
 class Routes:
     """What both clients can do.
 
-    The methods that make or test a version, and `shares`, also take the `on_progress` of `wait`
-    and the `idempotency_key` of `start_job`.
+    The methods that make or test a version, `discover` and `shares` also take the `on_progress` of
+    `wait` and the `idempotency_key` of `start_job`.
     """
 
     @operation
@@ -330,7 +330,7 @@ class Routes:
     @operation
     def discover(self, /, task: str, **options: Any) -> Steps[Discovery]:
         """Groups of like rows in the pool. To name one, `answer` its typical rows."""
-        return _ask(Discovery, "POST", task_path(task, "/discover"), json=_body(options))
+        return _long_work(Discovery, task_path(task, "/discover"), options)
 
     @operation
     def save_shares(self, task: str, job: str, path: str | PathLike[str]) -> Steps[None]:
