@@ -9,7 +9,7 @@ services:
     volumes:
       - ./docker/nginx.conf:/etc/nginx/conf.d/default.conf:ro
     ports:
-      - "${LINC_PORT:-8000}:8000"
+      - "${LINC_BIND:-127.0.0.1}:${LINC_PORT:-8000}:8000"
     depends_on:
       gateway:
         condition: service_healthy
