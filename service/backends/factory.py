@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pydantic import SecretStr
 
@@ -12,14 +13,16 @@ from service.backends.protocol import Backend, Embedder
 from service.backends.remote_embedder import RemoteEmbedder
 from service.backends.vllm import VllmBackend
 from service.errors import BackendUnavailable
-from service.settings import DEFAULT_LOCAL_MODEL, Settings
+from service.settings import DEFAULT_LOCAL_MODEL, Settings, host_name
+
+OPENROUTER_HOST = "openrouter.ai"
 
 
 def create_backend(settings: Settings) -> Backend:
     if settings.backend != "local" and settings.backend_url:
         server = _server(settings, settings.backend_url, settings.backend_api_key)
         if settings.backend == "openai":
-            return OpenAIBackend(server, settings.model, settings.backend_extra_body)
+            return OpenAIBackend(server, settings.model, _extra_body(settings))
         if settings.backend == "llamacpp":
             return LlamaCppBackend(server, settings.model)
         return VllmBackend(server, settings.model)
@@ -52,6 +55,14 @@ def create_embedder(settings: Settings) -> Embedder | None:
         from service.backends.local.embedder import LocalEmbedder
 
         return LocalEmbedder(name, settings.device, settings.dtype)
+
+
+def _extra_body(settings: Settings) -> dict[str, Any]:
+    """Unless told not to, OpenRouter also uses providers that ignore `logprobs`."""
+    body = settings.backend_extra_body
+    if not host_name(settings.backend_url or "").endswith(OPENROUTER_HOST):
+        return body
+    return body | {"provider": {"require_parameters": True, **body.get("provider", {})}}
 
 
 def _server(settings: Settings, url: str, key: SecretStr | None, **wording: str) -> ModelServer:

@@ -1,7 +1,8 @@
-"""JSON over HTTP for model servers: their addresses, bounded concurrency and retries."""
+"""JSON over HTTP for model servers: their addresses, bounded concurrency, pace and retries."""
 
 import asyncio
 import re
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any, TypeVar
@@ -11,8 +12,9 @@ import numpy as np
 import stamina
 from numpy.typing import NDArray
 
+from service.backends.pacing import Pace
 from service.backends.protocol import Tokens, added_tokens, is_bulk_work
-from service.backends.rejections import Outage, error_for
+from service.backends.rejections import Outage, RateLimited, error_for, json_of, status_of
 from service.errors import BackendError, BackendTimeout
 
 Result = TypeVar("Result")
@@ -63,6 +65,7 @@ class ModelServer:
         )
         self._attempts = attempts
         self._slots = Slots(concurrency, for_bulk=max(1, concurrency // 2))
+        self._pace = Pace()
         self._title = title
         self._key_setting = key_setting
 
@@ -79,11 +82,35 @@ class ModelServer:
         ):
             with attempt:
                 async with self._slots.take():
-                    reply = await self._find(route, body, query)
-                if not reply.is_success:
-                    raise error_for(reply, f"{self._title} answered {route}", self._key_setting)
-        with expecting(f"JSON from {route}"):
-            return reply.json()
+                    answer = await self._within_rate_limit(route, body, query)
+        if answer is None:
+            raise bad_reply(f"JSON from {route}")
+        return answer
+
+    async def _within_rate_limit(self, route: str, body: Any, query: dict[str, str]) -> Any:
+        """Make one attempt. For bulk work, a call that the rate limit refuses is none."""
+        began = time.monotonic()
+        while True:
+            if body is not None:  # /ready lists the models, and must not wait behind a batch
+                await self._pace.turn()
+            sent_at = time.monotonic()
+            reply = await self._find(route, body, query)
+            answer = json_of(reply)
+            if httpx.codes.is_success(status_of(reply.status_code, answer)):
+                if body is not None:
+                    self._pace.answered_at = time.monotonic()
+                return answer
+
+            error = error_for(reply, f"{self._title} answered {route}", self._key_setting)
+            if not isinstance(error, RateLimited):
+                raise error
+            self._pace.refused(sent_at, error.retry)
+            if not is_bulk_work.get():
+                raise error
+            if self._pace.is_stalled(began):
+                raise Outage(error.detail, retry=False)
+            if body is None:
+                await self._pace.turn()
 
     async def _find(self, route: str, body: Any, query: dict[str, str]) -> httpx.Response:
         """Send a request. For a `/v1` route, try each possible path and keep the one that works."""
@@ -126,16 +153,20 @@ def _api_paths(given: str) -> list[str]:
     return [given, f"{given}/v1"] if WHOLE_API_PATH.search(given) else [f"{given}/v1", given]
 
 
+def bad_reply(lacking: str) -> BackendError:
+    return BackendError(
+        "backend_bad_reply",
+        f"The model server's reply lacks {lacking}. Check that LINC_BACKEND names its kind.",
+    )
+
+
 @contextmanager
 def expecting(what: str) -> Iterator[None]:
     """Report a reply of the wrong shape as the server's fault."""
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError):
-        raise BackendError(
-            "backend_bad_reply",
-            f"The model server's reply lacks {what}. Check that LINC_BACKEND names its kind.",
-        ) from None  # the cause may quote the reply
+        raise bad_reply(what) from None  # the cause may quote the reply
 
 
 def checked_log_probabilities(values: Any) -> NDArray[np.float64]:

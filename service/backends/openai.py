@@ -4,6 +4,7 @@ There is no tokenizer to ask, so a token is a string: `=` and the text of one sh
 and a label's words, which stands for every shown token that those words begin with.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,11 +37,16 @@ from service.errors import BackendError, BackendUnavailable
 
 # A token that is not shown is put this far below the last one that is.
 UNSHOWN_GAP = 0.5
+# Less than this, and what the shown tokens leave over is only their rounding.
+LEAST_UNSHOWN_MASS = 1e-4
 # Matching by text costs no model time, so every label can have a column.
 MAX_TOKENS_PER_PASS = 1024
 # These list every name that they serve, and llama.cpp would answer to any other too.
 OWNERS_OF_FULL_LISTS = ("llamacpp", "vllm")
 THINKING_TOKENS = {"<think>", "[THINK]", "<|channel|>", "<|channel>"}
+OLLAMA_FINGERPRINT = "fp_ollama"
+# No tokenizer joins two words, or a word and the punctuation that ends it.
+ENDING_PUNCTUATION = re.compile(r"[A-Za-z]{3}[.,;:!?](?!\S)")
 NO_LOG_PROBABILITIES = "gives no log-probabilities for this model. Choose another model or host."
 
 
@@ -102,8 +108,7 @@ class OpenAIBackend(RemoteBackend):
                 continue
             values = np.array([_value(token, shown) for token in tokens])
             readings.not_shown[row] = np.isinf(values)
-            floor = min(shown.values()) - UNSHOWN_GAP
-            readings.log_probabilities[row] = np.where(np.isinf(values), floor, values)
+            readings.log_probabilities[row] = np.where(np.isinf(values), _floor(shown), values)
         return readings
 
     async def likely_tokens(self, model: str, prompts: Prompts) -> LikelyTokens:
@@ -136,9 +141,11 @@ class OpenAIBackend(RemoteBackend):
             return FirstToken(too_long=True)
         except PromptRefused:
             return FirstToken(declined=True)
-        if is_filtered(reply):  # OpenRouter may have sent its 200 already
-            return FirstToken(declined=True)
         with expecting("log-probabilities"):
+            if is_filtered(reply):  # OpenRouter may have sent its 200 already
+                return FirstToken(declined=True)
+            if _was_cut(reply, messages):
+                return FirstToken(prompt_tokens=_prompt_tokens(reply), too_long=True)
             choice = reply["choices"][0]
             _refuse_thinking(choice)
             shown = {} if _was_filtered(choice) else _shown(choice)
@@ -197,7 +204,8 @@ class OpenAIBackend(RemoteBackend):
 def _explained(error: Rejected, model: str) -> Exception:
     """Replace a rejection with a clearer error, where its words show the cause."""
     status, words = error.server_status, error.server_words
-    if "logprobs" in words or "reasoning_effort" in words:
+    # The last is OpenRouter's, where no provider of the model takes all that was asked for.
+    if any(sign in words for sign in ("logprobs", "reasoning_effort", "requested parameters")):
         detail = f"The model server answered {status}: it {NO_LOG_PROBABILITIES}"
         return BackendError("backend_unsupported", detail)
     # A 404 for the route itself names neither.
@@ -232,13 +240,27 @@ def _shown(choice: dict[str, Any]) -> dict[str, float]:
     """Return the log-probabilities shown for the answer's first token, by their text."""
     shown: dict[str, float] = {}
     for token in _generated(choice)[:1]:
-        for entry in token.get("top_logprobs") or []:
+        for entry in token.get("top_logprobs") or [token]:
             if entry["logprob"] > MISSING_VALUE:
                 value = checked_log_probabilities(entry["logprob"])
                 text = str(entry["token"])  # different tokens can have the same text
                 shown[text] = float(np.logaddexp(shown.get(text, -np.inf), value))
-    # A lone value would make every other token look as likely as it.
-    return shown if len(shown) > 1 else {}
+    return shown
+
+
+def _floor(shown: dict[str, float]) -> float:
+    """Return the value for a token that is not shown. It cannot have more than all that is left."""
+    left_over = max(1 - np.exp(list(shown.values())).sum(), LEAST_UNSHOWN_MASS)
+    return float(min(min(shown.values()) - UNSHOWN_GAP, np.log(left_over)))
+
+
+def _was_cut(reply: dict[str, Any], messages: list[dict[str, str]]) -> bool:
+    """Ollama drops the start of a long prompt. Only its count of tokens shows that."""
+    if reply.get("system_fingerprint") != OLLAMA_FINGERPRINT:
+        return False
+    text = " ".join(message["content"] for message in messages)
+    fewest_tokens = len(messages) + len(text.split()) + len(ENDING_PUNCTUATION.findall(text))
+    return 0 < _prompt_tokens(reply) < fewest_tokens
 
 
 def _prompt_tokens(reply: dict[str, Any]) -> int:

@@ -11,8 +11,9 @@ import httpx
 
 from service.errors import BackendError, BackendUnavailable
 
-PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
-LONGEST_RETRY_AFTER_SECONDS = 60.0
+PASSING_STATUSES = {408, 409, 429, *range(500, 600)}  # those that OpenAI's own client retries
+LONGEST_RETRY_AFTER_SECONDS = 65.0  # a limit by the minute, rounded up
+UNSTATED_RETRY_AFTER_SECONDS = 1.0
 TOO_LONG_SIGNS = (
     "context length",
     "context_length",
@@ -33,7 +34,7 @@ class Rejected(BackendError):
 
     def __init__(self, code: str, detail: str, reply: httpx.Response) -> None:
         super().__init__(code, detail)
-        self.server_status = reply.status_code
+        self.server_status = status_of(reply.status_code, json_of(reply))
         self.server_words = reply.text.lower()
 
 
@@ -51,13 +52,36 @@ class Outage(BackendUnavailable):
         self.retry = retry  # whether to try again, or after how many seconds
 
 
+class RateLimited(Outage):
+    """The server will take the call after `retry` seconds."""
+
+
+def json_of(reply: httpx.Response) -> Any:
+    """Return the reply's JSON, or None if it has none."""
+    try:
+        return reply.json()
+    except ValueError:
+        return None
+
+
+def status_of(status: int, body: Any) -> int:
+    """OpenRouter sends its 200 early, and then gives a provider's failure as a code in the body."""
+    match body:
+        case {"error": {"code": int(code)}} | {"choices": [{"error": {"code": int(code)}}]}:
+            if status == 200 and 400 <= code < 600:
+                return code
+    return status
+
+
 def error_for(reply: httpx.Response, what: str, key_setting: str) -> BackendError:
     """Choose the error for a failed reply. `what` says who answered which route."""
-    status, words = reply.status_code, reply.text.lower()
+    body, words = json_of(reply), reply.text.lower()
+    status = status_of(reply.status_code, body)
     said = f"{what} with {status}"
-    with suppress(ValueError):
-        if status < 500 and is_filtered(reply.json()):
-            return PromptRefused("backend_rejected", f"{said}: it filtered a prompt.", reply)
+    if status < 500 and is_filtered(body):
+        return PromptRefused("backend_rejected", f"{said}: it filtered a prompt.", reply)
+    if status == 402 or "insufficient_quota" in words:
+        return Outage(f"{said}: the account's quota or credit is used up.", retry=False)
     if status in {401, 403}:
         detail = f"{said}, refusing the service's key. Check {key_setting}."
         return Rejected("backend_unauthorized", detail, reply)
@@ -66,9 +90,13 @@ def error_for(reply: httpx.Response, what: str, key_setting: str) -> BackendErro
     if status not in PASSING_STATUSES:
         advice = "Check its URL and the model's name." if status == 404 else "Its log may say why."
         return Rejected("backend_rejected", f"{said}. {advice}", reply)
-    if "insufficient_quota" in words:
-        return Outage(f"{said}: the account's quota is used up.", retry=False)
-    return Outage(f"{said}. It is overloaded or failing.", _retry_after(reply.headers))
+    retry = _retry_after(reply.headers)
+    if status != 429:
+        return Outage(f"{said}. It is overloaded or failing.", retry)
+    detail = f"{said}: its rate limit has been reached."
+    if retry is False:  # a limit by the hour or the day
+        return Outage(detail, retry)
+    return RateLimited(detail, UNSTATED_RETRY_AFTER_SECONDS if retry is True else retry)
 
 
 def is_filtered(body: Any) -> bool:

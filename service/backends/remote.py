@@ -4,11 +4,13 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from service.backends.http import ModelServer, expecting
 from service.backends.protocol import ModelInfo
 from service.backends.rejections import Rejected
+from service.backends.replies import ask_once
 from service.errors import BackendError, BackendUnavailable, InvalidInput
 
 # An answer vouches for the server this long, so an idle one is sent a token a minute at most.
@@ -46,7 +48,11 @@ class RemoteBackend(ABC):
         return choose(await self._listed(), model or self._default_model)
 
     async def _ask(self, route: str, body: dict[str, Any]) -> Any:
-        """Make a call that runs the model, and note for `check` whether it was answered.
+        """Make a call that runs the model, unless the job in hand has had its reply."""
+        return await ask_once(body, partial(self._call_model, route, body))
+
+    async def _call_model(self, route: str, body: dict[str, Any]) -> Any:
+        """Note for `check` whether the call was answered.
 
         Only such calls count, since a server whose model hangs still answers its other routes.
         """

@@ -8,6 +8,7 @@ import numpy as np
 from calibrators.arrays import Floats
 from service.backends.embedders import Embedders
 from service.backends.protocol import Backend
+from service.backends.replies import asking_afresh
 from service.errors import Conflict, InvalidInput
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 from service.reading.reader import Reader
@@ -42,7 +43,8 @@ class ModelCheck:
         if not (version.student and version.student.embeds) or cached.embedder_checked_at >= due:
             return
         if not (change := self._missing_embedder(version.plan)):
-            now = await Reader(self._backend, self._embedders).reference_embedding(version.plan)
+            with asking_afresh():
+                now = await Reader(self._backend, self._embedders).reference_embedding(version.plan)
             change = _embedding_change(version.plan, version.fingerprint.embedding, now)
         if change:
             raise _changed(cached, change)
@@ -63,7 +65,8 @@ class ModelCheck:
         try:
             if (await self._backend.describe(plan.model)).exact != plan.exact:
                 return "it was fitted through another kind of backend"
-            now = await Reader(self._backend, self._embedders).reference_answers(plan)
+            with asking_afresh():
+                now = await Reader(self._backend, self._embedders).reference_answers(plan)
         except InvalidInput as error:
             return f"it was fitted on {plan.model}. {error.detail.rstrip('.')}"
         moved = _mean_move(then.log_probabilities, now.log_probabilities, plan.exact)

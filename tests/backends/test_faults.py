@@ -93,6 +93,12 @@ def test_retry_after_is_honoured():
     ("status", "text", "attempts", "code"),
     [
         (503, "", 2, "backend_unavailable"),
+        (409, "", 2, "backend_unavailable"),
+        (524, "", 2, "backend_unavailable"),
+        (200, '{"error": {"code": 502}}', 2, "backend_unavailable"),
+        (200, '{"choices": [{"error": {"code": 429}}]}', 2, "backend_unavailable"),
+        (200, '{"error": {"code": 400}}', 1, "backend_rejected"),
+        (402, '{"error": {"code": 402}}', 1, "backend_unavailable"),
         (429, '{"error": {"type": "insufficient_quota"}}', 1, "backend_unavailable"),
         (401, '{"error": "Unauthorized"}', 1, "backend_unauthorized"),
         (200, "<html>", 1, "backend_bad_reply"),

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import ValidationError
 
+from service.backends import factory
 from service.backends.factory import create_backend, create_embedder
 from service.backends.protocol import Prompts, Wanted, is_bulk_work
 from service.errors import BackendError, InvalidInput
@@ -101,6 +103,7 @@ def test_the_number_of_tokens_shown_is_taken_from_the_rejection(message):
     [
         error(400, "`logprobs` is not supported with this model"),
         error(403, "You are not allowed to request logprobs from this model"),
+        error(404, "No endpoints found that can handle the requested parameters."),
         chat(logprobs=None),
     ],
 )
@@ -168,6 +171,43 @@ def test_a_path_that_is_given_is_kept(given, served):
         assert asyncio.run(read_rows("a")(backend)).log_probabilities[0, 0] == -0.5
 
 
+@pytest.mark.parametrize(
+    ("own", "shown", "expected"),
+    [
+        (-0.01, {"yes": -0.01}, [-0.01, math.log(1 - math.exp(-0.01))]),
+        (0, {"yes": 0, "no": -9999}, [0, math.log(1e-4)]),
+        (0, {}, [0, math.log(1e-4)]),
+        (-2, {"yes": -2}, [-2, -2.5]),
+        (0, {"yes": 0, "maybe": -18}, [0, -18.5]),
+    ],
+)
+def test_a_token_that_is_not_shown_gets_no_more_than_is_left(own, shown, expected):
+    top = [{"token": token, "logprob": value} for token, value in shown.items()]
+    reply = chat(logprobs={"content": [{"token": "yes", "logprob": own, "top_logprobs": top}]})
+    scores = use("openai", lambda *_: reply, read_rows("a"))
+    assert scores.log_probabilities[0].tolist() == pytest.approx(expected)
+    assert (scores.refused[0], *scores.not_shown[0]) == (False, False, True)
+
+
+def test_openrouter_is_told_to_use_providers_that_give_log_probabilities(monkeypatch):
+    sent, own = [], {"backend_extra_body": {"provider": {"sort": "price"}}}
+    use("openai", lambda _, body: sent.append(body["provider"]) or chat(), read_rows("a"), **own)
+    monkeypatch.setattr(factory, "OPENROUTER_HOST", "127.0.0.1")
+    use("openai", lambda _, body: sent.append(body["provider"]) or chat(), read_rows("a"), **own)
+    assert sent == [{"sort": "price"}, {"sort": "price", "require_parameters": True}]
+
+
+@pytest.mark.parametrize(("host", "too_long"), [("fp_ollama", True), ("fp_other", False)])
+def test_a_prompt_that_ollama_has_cut_is_too_long(host, too_long):
+    def respond(_, body):
+        tokens = 8 + len(body["messages"][-1]["content"].split())
+        usage = {"prompt_tokens": tokens if tokens < 4096 else 2050}
+        return 200, json.dumps(json.loads(chat()[1]) | {"system_fingerprint": host, "usage": usage})
+
+    scores = use("openai", respond, read_rows("word " * 4000, "word " * 4100))
+    assert scores.too_long.tolist() == [False, too_long]
+
+
 MODERATED = {"code": 403, "metadata": {"reasons": ["x"], "flagged_input": "context length"}}
 
 
@@ -226,6 +266,25 @@ def test_a_text_too_long_for_the_embedder_is_cut(too_long):
 
     vectors = embed(respond, ["abc", "x" * 320])
     assert (vectors[:, 0] / vectors[:, 1]).round().tolist() == [3, 80]
+
+
+@pytest.mark.parametrize(("kind", "calls"), [("BadRequestError", 2), ("invalid_request_error", 12)])
+def test_one_long_text_costs_few_calls_and_only_vllm_is_asked_to_cut_it(kind, calls):
+    sent = []
+
+    def respond(_, body):
+        sent.append(body)
+        if max(map(len, body["input"])) > 100 and body.get("truncate_prompt_tokens") != -1:
+            return error(400, "This model's maximum context length is 256 tokens.", type=kind)
+        return embeddings(body["input"])
+
+    assert len(embed(respond, ["abc"] * 31 + ["x" * 200])) == 32
+    assert len(sent) == calls
+
+
+def test_gemini_leaves_out_the_first_embeddings_index():
+    data = [{"embedding": [1, 0]}, {"index": 1, "embedding": [0, 1]}]
+    assert embed(lambda *_: (200, json.dumps({"data": data})), "ab").tolist() == [[1, 0], [0, 1]]
 
 
 def test_an_embedders_key_has_its_own_name():
