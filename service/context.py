@@ -18,6 +18,7 @@ from service.store.audit_buffer import AuditBuffer
 from service.store.database import connect
 from service.store.jobs import JobStore
 from service.store.looks import LookStore
+from service.store.outages import OutageWatch
 from service.store.pool import PoolStore
 from service.store.pool_learners import LearnerStore
 from service.store.readings import ReadingStore
@@ -42,6 +43,7 @@ class Context:
         self.backend = backend
         self.embedders = Embedders(embedder, settings)
         self.engine = connect(settings.database_url)
+        self.outages = OutageWatch(self.engine)
         self.jobs = JobStore(self.engine, timedelta(hours=settings.job_retention_hours))
         self.tasks = TaskStore(self.engine)
         self.record = RecordStore(self.engine)

@@ -13,11 +13,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from linc.schemas.keys import Key
 from service.api.hosts import check_host
 from service.api.keyring import Keyring
-from service.api.problems import DATABASE_UNAVAILABLE, problem_for
+from service.api.problems import problem_for
+from service.context import Context
 from service.errors import Overloaded, ServiceError, Unauthorized
 from service.jobs.owners import submitter
 from service.settings import Settings, is_loopback
 from service.store.database import DATABASE_OUTAGES
+from service.store.outages import NO_SPACE
 from service.telemetry import REQUEST_SECONDS, REQUESTS, request_id
 
 logger = logging.getLogger("service.requests")
@@ -65,7 +67,7 @@ class RequestMiddleware:
         except Exception as error:
             if status:
                 raise  # breaks the connection, so that half an answer is not taken for a whole one
-            response = problem_for(_as_service_error(error, identifier), scope)
+            response = problem_for(_as_service_error(error, scope, identifier), scope)
             await response(scope, receive, send_with_id)
         finally:
             _record(scope, status, time.perf_counter() - started)
@@ -109,12 +111,17 @@ class RequestMiddleware:
         )
 
 
-def _as_service_error(error: Exception, identifier: str) -> ServiceError:
+def _as_service_error(error: Exception, scope: Scope, identifier: str) -> ServiceError:
     """Choose the error that the caller sees. An unexpected one is logged, and not shown."""
     if isinstance(error, ServiceError):
         return error
     if isinstance(error, DATABASE_OUTAGES):
-        return DATABASE_UNAVAILABLE
+        context: Context = scope["app"].state.context
+        return context.outages.explain(error)
+    if isinstance(error, OSError) and error.errno in NO_SPACE:
+        detail = "The disk of the service's temporary folder is full. Free some, or set TMPDIR."
+        logger.error(detail, extra={"code": "disk_full"})
+        return Overloaded("disk_full", detail)
     logger.error("A request failed", exc_info=error)
     detail = f"The service failed. Its log has the cause under request id {identifier}."
     return ServiceError("internal_error", detail)

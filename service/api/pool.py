@@ -1,6 +1,8 @@
 """A task's pool: adding rows, looking through them, and taking them out again."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Annotated, Any
 
@@ -22,8 +24,9 @@ from service.api.downloads import (
     table_response,
 )
 from service.api.uploads import FILE_CONTENT, LabelReading, RowsRequest, is_file, uploaded
+from service.context import Context
 from service.erasing import erase
-from service.errors import Conflict
+from service.errors import Conflict, Overloaded
 from service.jobs import follow
 from service.pool import listing
 from service.pool.labelled import labelled_pool
@@ -31,6 +34,7 @@ from service.pool.labelling import Labeller
 from service.pool.sources import FileLabels, file_rows, listed_inputs
 from service.pool.upload import Upload, add_rows
 from service.pool.view import read_view
+from service.store.database import DATABASE_OUTAGES
 
 router = APIRouter(prefix="/tasks/{task}/pool", tags=["pools"])
 
@@ -97,7 +101,7 @@ async def add_to_pool(
     # Before the body is read, so that deleting the task meanwhile stops the upload.
     deletions = await asyncio.to_thread(context.tasks.deletions, task)
     labeller = Labeller(caller.name, caller.id) if caller else Labeller()
-    with context.making(task):
+    with context.making(task), _saying_what_may_be_stored(context):
         if not is_file(request, options):
             body = await _json_body(request, options)
             source = listed_inputs(body.inputs, body.read_labels)
@@ -106,6 +110,16 @@ async def add_to_pool(
         async with uploaded(request, options) as file:
             source = partial(file_rows, file, options.file_labels())
             return await add_rows(context, Upload(task, body, source, deletions, labeller))
+
+
+@contextmanager
+def _saying_what_may_be_stored(context: Context) -> Iterator[None]:
+    try:
+        yield
+    except DATABASE_OUTAGES as error:
+        cause = context.outages.explain(error)
+        advice = "Some of the rows may have been stored. Send them all again: none is added twice."
+        raise Overloaded(cause.code, f"{cause.detail} {advice}") from error
 
 
 async def _json_body(request: Request, options: UploadOptions) -> PoolRequest:
@@ -141,6 +155,7 @@ async def list_pool(
 async def get_pool_file(
     task: TaskInPath,
     context: ServiceContext,
+    caller: Caller,
     folder: ScratchFolder,
     job: Annotated[str | None, Query(pattern=ID_PATTERN, description="The pool's batch.")] = None,
     format: TableFormat = "csv",
@@ -150,6 +165,7 @@ async def get_pool_file(
     columns = ResultColumns("pool", view.scheme.multi_label, of_pool=True, by_people_only=True)
     results = None
     if job:
+        await follow.check_visible(context, job, caller)
         terms = await follow.batch_terms(context, job)
         ended_well = (await follow.get_job(context, job)).status == "succeeded"
         if not (terms["task"] == task and terms.get("pool") and ended_well):

@@ -14,7 +14,7 @@ from starlette.types import Scope
 
 from linc.schemas.common import NO_CONTROL_CHARACTERS, Problem
 from service.api.formats import errors
-from service.errors import InvalidRequest, Mistake, Overloaded, ServiceError
+from service.errors import InvalidRequest, Mistake, ServiceError
 from service.store.database import DATABASE_OUTAGES
 
 MEDIA_TYPE = "application/problem+json"
@@ -23,9 +23,6 @@ MISTAKES_SHOWN = 5
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
 # Pydantic puts the branch of a union into an error's location, where it would read as a field.
 UNION_BRANCH = re.compile(r".*\[.*|Label|constrained-.*|str|int")
-DATABASE_UNAVAILABLE = Overloaded(
-    "database_unavailable", "The database cannot be reached. Try again shortly."
-)
 
 Place = tuple[str | int, ...]
 
@@ -124,8 +121,9 @@ def install(app: FastAPI) -> None:
             return problem_for(refusal, request.scope, error.headers)
         if isinstance(error, RequestValidationError):
             error = invalid_request(error)
-        known = error if isinstance(error, ServiceError) else DATABASE_UNAVAILABLE
-        return problem_for(known, request.scope)
+        if not isinstance(error, ServiceError):
+            error = request.app.state.context.outages.explain(error)
+        return problem_for(error, request.scope)
 
     for kind in (ServiceError, RequestValidationError, HTTPException, *DATABASE_OUTAGES):
         app.add_exception_handler(kind, respond)

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from linc.schemas.access import Access
 from service.api.dependencies import Caller, ServiceContext
 from service.errors import BackendUnavailable, ServiceError
-from service.store.database import DATABASE_OUTAGES, ping
+from service.store.database import DATABASE_OUTAGES
 from service.tasks.audit import every_audit
 from service.telemetry import show_audits
 
@@ -30,8 +30,8 @@ async def health() -> dict[str, str]:
 
 @open_router.get("/ready")
 async def ready(context: ServiceContext) -> dict[str, str]:
-    """The database is usable, and the model answers."""
-    await asyncio.to_thread(ping, context.engine)
+    """The database answers and has room, and the model answers."""
+    await asyncio.to_thread(context.outages.check)
     try:
         await asyncio.wait_for(context.backend.check(), READY_SECONDS)
     except TimeoutError as error:

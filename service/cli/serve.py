@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from service.errors import InvalidInput
+from service.errors import InvalidInput, Overloaded
 
 if TYPE_CHECKING:
     from service.settings import Settings
@@ -78,17 +78,20 @@ def read_settings() -> "Settings":
 
 
 def check_database(settings: "Settings") -> None:
-    """Connect to the database once, and raise a readable error if that fails."""
+    """Raise a readable error unless the database opens, and has room."""
     from sqlalchemy.exc import SQLAlchemyError
 
-    from service.store.database import connect, ping
+    from service.store.database import connect
+    from service.store.outages import OutageWatch
 
     try:
         engine = connect(settings.database_url)
-        ping(engine)
+        OutageWatch(engine).check()
         engine.dispose()
-    except (SQLAlchemyError, ValueError, OSError) as error:
-        reason = str(error).splitlines()[0]
+    except (Overloaded, SQLAlchemyError, ValueError, OSError) as error:
+        if isinstance(error, Overloaded) and error.code == "disk_full":
+            raise
+        reason = str(error.__cause__ if isinstance(error, Overloaded) else error).splitlines()[0]
         raise InvalidInput(
             "database_unavailable",
             f"The database cannot be opened: {reason}. Check LINC_DATABASE_URL.",

@@ -3,10 +3,11 @@
 import asyncio
 import json
 import random
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from linc.schemas.prediction import PredictOptions
+from service.backends.replies import KeptReplies, keeping, kept_replies
 from service.context import Context
 from service.evidence.rules import DecisionRules
 from service.files.blocks import Block
@@ -14,10 +15,22 @@ from service.jobs.terms import UNJUDGED
 from service.pool.batch import inputs_for_the_model, label_rows
 from service.serving.predict import UnreadableRow, judge_sample, predict_block
 
-# These rows are read twice, so the sample is a small share of a large batch.
+# These rows may be read twice, so the sample is a small share of a large batch.
 FEWEST_ROWS_JUDGED, MOST_ROWS_JUDGED, SHARE_JUDGED = 150, 1_000, 0.01
 
 Job = Mapping[Any, Any]
+
+# By job, a model server's replies for the sample that this replica judged. Its chunks use them.
+_sample_replies: dict[str, KeptReplies] = {}
+
+
+def jobs_with_samples() -> set[str]:
+    return set(_sample_replies)
+
+
+def forget_samples(job_ids: Collection[str]) -> None:
+    for job_id in job_ids:
+        _sample_replies.pop(job_id).close()
 
 
 async def score(context: Context, job: Job, first_index: int) -> None:
@@ -27,8 +40,14 @@ async def score(context: Context, job: Job, first_index: int) -> None:
     options, rules = PredictOptions(**job["request"]), DecisionRules(**job["terms"])
     is_unjudged = UNJUDGED in job["terms"]
     is_whole_batch = len(entries) == job["total"] and not _pool_ids(entries)
-    if is_unjudged and not is_whole_batch:
-        rules = await _judged_rules(context, job, options)
+    judges_sample = is_unjudged and not is_whole_batch
+    if judges_sample and job["id"] not in _sample_replies:
+        _sample_replies[job["id"]] = KeptReplies()
+    if replies := kept_replies.get():
+        replies.earlier = _sample_replies.get(job["id"])
+    if judges_sample:
+        with keeping(_sample_replies[job["id"]]):
+            rules = await _judged_rules(context, job, options)
 
     if ids := _pool_ids(entries):
         block = Block.of(await label_rows(context, options, ids, rules))

@@ -12,10 +12,18 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from dbos import DBOS, DBOSPortableJSONSerializer, Queue, SetEnqueueOptions, SetWorkflowID
+from dbos import error as dbos_error
 
 from service.context import Context
-from service.jobs import work
-from service.store.database import DATABASE_OUTAGES, schema_lock
+from service.errors import Overloaded
+from service.jobs import chunks, work
+from service.store.database import (
+    DATABASE_OUTAGES,
+    connect_for_jobs,
+    finish_scrub,
+    schema_lock,
+    scrub,
+)
 from service.telemetry import QUEUE_DEPTH
 
 logger = logging.getLogger(__name__)
@@ -25,6 +33,8 @@ logger = logging.getLogger(__name__)
 APPLICATION_VERSION = "1"
 REQUESTS, BATCHES, CHUNKS = "requests", "batches", "chunks"
 AT_ONCE_PER_QUEUE = 2
+# One more than a batch may have, so that a slow batch never holds up another.
+CHUNKS_AT_ONCE_PER_BATCH, CHUNKS_AT_ONCE = 2, 3
 # Polling takes processor time from a model on the same machine, so queues are mostly woken.
 POLL_SECONDS = 1.0
 # A step's place is free only once DBOS has recorded its end, a moment after it returns.
@@ -85,11 +95,11 @@ async def _chunk_workflow(job_id: str, first_index: int) -> None:
 
 @DBOS.workflow(name="batch")
 async def _batch_workflow(job_id: str) -> None:
-    # Every batch's first chunk goes before any batch's second, so a small one is not held up.
+    # Each batch has its own partition of the queue, and they take turns.
     for place, first_index in enumerate(await _chunk_starts(job_id), start=1):
-        with SetEnqueueOptions(priority=place):
+        with SetEnqueueOptions(priority=place, queue_partition_key=job_id):
             await DBOS.enqueue_workflow_async(CHUNKS, _chunk_workflow, job_id, first_index)
-        if place <= AT_ONCE_PER_QUEUE:
+        if place <= CHUNKS_AT_ONCE_PER_BATCH:
             _wake(CHUNKS)
 
 
@@ -115,10 +125,14 @@ async def running(context: Context) -> AsyncIterator[None]:
     _places[:] = [asyncio.Semaphore(AT_ONCE_PER_QUEUE)]
     timeout = timedelta(seconds=context.settings.worker_timeout_seconds)
     context.jobs.heartbeat(worker, timeout)
+    scrub(context.engine)  # the last process may have left one unfinished
+    logging.getLogger("dbos").addFilter(_is_worth_logging)
+    own_engine = connect_for_jobs(context.engine)
     DBOS(
         config={
             "name": "linc-gateway",
             "system_database_url": context.engine.url.render_as_string(hide_password=False),
+            "system_database_engine": own_engine,
             "application_version": APPLICATION_VERSION,
             "executor_id": worker,
             "serializer": DBOSPortableJSONSerializer(),
@@ -132,9 +146,15 @@ async def running(context: Context) -> AsyncIterator[None]:
         name: await DBOS.register_queue_async(
             name, worker_concurrency=AT_ONCE_PER_QUEUE, polling_interval_sec=POLL_SECONDS
         )
-        for name in (REQUESTS, BATCHES, CHUNKS)
+        for name in (REQUESTS, BATCHES)
     }
-    upkeep = asyncio.create_task(_keep_up(context, worker, timeout, queues[REQUESTS]))
+    queues[CHUNKS] = await DBOS.register_queue_async(
+        CHUNKS,
+        worker_concurrency=CHUNKS_AT_ONCE,
+        partition_worker_concurrency=CHUNKS_AT_ONCE_PER_BATCH,
+        polling_interval_sec=POLL_SECONDS,
+    )
+    upkeep = asyncio.create_task(_keep_up(context, worker, timeout, queues))
     try:
         yield
     finally:
@@ -143,35 +163,60 @@ async def running(context: Context) -> AsyncIterator[None]:
         await asyncio.wait([upkeep, *_running])
         DBOS.destroy()
         _contexts.clear()
+        chunks.forget_samples(chunks.jobs_with_samples())
+        if own_engine:
+            own_engine.dispose()
         with suppress(*DATABASE_OUTAGES):
             context.jobs.sign_off(worker)
 
 
-async def _keep_up(context: Context, worker: str, patience: timedelta, requests: Queue) -> None:
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """DBOS logs the work of a cancelled job as a failure."""
+    kind = record.exc_info[0] if record.exc_info else None
+    return kind is not dbos_error.DBOSAwaitedWorkflowCancelledError
+
+
+async def _keep_up(
+    context: Context, worker: str, patience: timedelta, queues: dict[str, Queue]
+) -> None:
     while True:
         try:
             if dead := await asyncio.to_thread(context.jobs.heartbeat, worker, patience):
                 await DBOS.recover_workflows_async(dead)
                 await asyncio.to_thread(context.jobs.forget_workers, dead)
+            sampled = chunks.jobs_with_samples()  # first, so that a new job's is not taken for old
             unfinished = await asyncio.to_thread(context.jobs.unfinished)
             QUEUE_DEPTH.set(len(unfinished))
             for job in unfinished:
                 if job["status"] == "queued":  # a replica may have died before it could enqueue
                     await enqueue(job["id"], job["kind"])
-            paused = sum(job["kind"] != "batch" and bool(job["paused_by"]) for job in unfinished)
-            await _make_room(requests, paused)
-            await _fail_given_up(context, [job["id"] for job in unfinished])
+            await _make_room(queues, [job["kind"] for job in unfinished if job["paused_by"]])
+            job_ids = [job["id"] for job in unfinished]
+            chunks.forget_samples(sampled - set(job_ids))
+            await _fail_given_up(context, job_ids)
             await _expire(context)
+            await asyncio.to_thread(finish_scrub, context.engine)
+            if context.outages.is_full:  # so that it is noticed when there is room again
+                with suppress(Overloaded):
+                    await asyncio.to_thread(context.outages.check)
+        except DATABASE_OUTAGES as error:
+            context.outages.explain(error)
         except Exception:
             logger.exception("Job upkeep failed, and will be tried again")
         await asyncio.sleep(patience.total_seconds() / HEARTBEATS_PER_TIMEOUT)
 
 
-async def _make_room(requests: Queue, paused: int) -> None:
-    """DBOS counts a paused job as running, so the queue's limit rises by one for each."""
-    if await requests.get_worker_concurrency_async() != AT_ONCE_PER_QUEUE + paused:
-        await requests.set_worker_concurrency_async(AT_ONCE_PER_QUEUE + paused)
-        _wake(REQUESTS)
+async def _make_room(queues: dict[str, Queue], paused_kinds: list[str]) -> None:
+    """DBOS counts a paused job as running, so its queue's limit rises by what the job holds."""
+    batches = paused_kinds.count("batch")
+    limits = {
+        REQUESTS: AT_ONCE_PER_QUEUE + len(paused_kinds) - batches,
+        CHUNKS: CHUNKS_AT_ONCE + CHUNKS_AT_ONCE_PER_BATCH * batches,
+    }
+    for name, limit in limits.items():
+        if await queues[name].get_worker_concurrency_async() != limit:
+            await queues[name].set_worker_concurrency_async(limit)
+            _wake(name)
 
 
 async def _fail_given_up(context: Context, job_ids: list[str]) -> None:
@@ -179,8 +224,8 @@ async def _fail_given_up(context: Context, job_ids: list[str]) -> None:
     if not job_ids:
         return
     whole = await DBOS.list_workflows_async(workflow_ids=job_ids, status=GIVEN_UP)
-    chunks = await DBOS.list_workflows_async(parent_workflow_id=job_ids, status=GIVEN_UP)
-    for job_id in {each.parent_workflow_id or each.workflow_id for each in (*whole, *chunks)}:
+    parts = await DBOS.list_workflows_async(parent_workflow_id=job_ids, status=GIVEN_UP)
+    for job_id in {each.parent_workflow_id or each.workflow_id for each in (*whole, *parts)}:
         logger.error("A job was given up", extra={"job": job_id})
         await asyncio.to_thread(context.jobs.end, job_id, "failed", error=ABANDONED)
         await cancel(job_id)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-from linc.schemas.common import Page
+from linc.schemas.common import Notice, Page
 from linc.schemas.jobs import Job
 from linc.schemas.keys import Key
 from service.context import Context
@@ -19,6 +19,7 @@ from service.jobs.operations import OPERATIONS
 from service.jobs.owners import visible_to
 from service.jobs.terms import shown_terms
 from service.store.jobs import job_cancelled, unknown_job
+from service.store.outages import disk_full
 from service.tasks.manage import get_version
 
 WAIT_SECONDS = 0.1
@@ -31,6 +32,9 @@ def _job(row: Mapping[Any, Any]) -> Job:
 async def get_job(context: Context, job_id: str) -> Job:
     row = await asyncio.to_thread(context.jobs.get, job_id)
     job = _job(row)
+    if context.outages.is_full and not job.ended:  # there may be no room to note that
+        full = disk_full()
+        job.paused_by = Notice(code=full.code, detail=full.detail)
     if job.status == "succeeded" and job.result is None and job.version:
         if job.kind == "batch":
             job.result = shown_terms(row)

@@ -5,6 +5,7 @@ import hashlib
 import json
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -22,10 +23,12 @@ from service.jobs.owners import own_idempotency_key, submitter
 from service.jobs.terms import batch_terms
 from service.pool.batch import PoolInput
 from service.serving.predict import UnreadableRow
+from service.store.database import DATABASE_OUTAGES
 
 # A chunk is closed early at this size, so that long rows do not make it huge.
 CHUNK_CHARACTERS = 4_000_000
 MOST_CHUNK_ROWS, MOST_CHUNK_PROBABILITIES = 20_000, 1_000_000
+ENQUEUE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -158,5 +161,7 @@ async def _submit(context: Context, new: Submission, fill: Callable[[str], int])
 
     if not await asyncio.to_thread(write):  # the same key arrived twice at once
         return await _submit(context, new, fill)
-    await engine.enqueue(job_id, new.kind)
+    # The engine waits out an outage. The job is stored, and upkeep enqueues any that is not yet.
+    with suppress(TimeoutError, *DATABASE_OUTAGES):
+        await asyncio.wait_for(engine.enqueue(job_id, new.kind), ENQUEUE_SECONDS)
     return await get_job(context, job_id)

@@ -4,12 +4,13 @@ import asyncio
 import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, closing, nullcontext, suppress
 from typing import Any
 
 from service.backends.protocol import is_bulk_work
+from service.backends.replies import KeptReplies, keeping, kept_replies
 from service.context import Context
-from service.errors import BackendError, NotFound, ServiceError
+from service.errors import BackendError, NotFound, Overloaded, ServiceError
 from service.jobs import chunks
 from service.jobs.operations import OPERATIONS
 from service.store.database import DATABASE_OUTAGES
@@ -19,15 +20,20 @@ from service.telemetry import request_id
 logger = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 10.0
+SECONDS_BETWEEN_LOOKS_FOR_ROOM = 2.0
 # Waiting mends neither of these.
 LASTING_BACKEND_FAULTS = {"backend_rejected", "backend_unsupported"}
 # About five minutes' worth. A server may never have what a new prompt needs, and the job would run
-# for ever. A batch waits on, because its version has been served before.
+# for ever. A batch waits on, because its version has been served before, but it tries seldom.
 MOST_BAD_REPLIES = 35
+PAUSE_AFTER_MOST_BAD_REPLIES = 600.0
 
 
 async def run_request(context: Context, job_id: str, places: asyncio.Semaphore) -> None:
     async def progress(done: int, total: int) -> None:
+        replies = kept_replies.get()
+        if replies and replies.is_replaying:  # it has been this far, and may still be paused
+            return
         changes = {"done": done, "total": total, "paused_by": None}
         if not await asyncio.to_thread(context.jobs.update, job_id, **changes):
             raise job_cancelled()
@@ -57,13 +63,35 @@ async def _persist(
     request_id.set(job_id)
     pause = FIRST_PAUSE_SECONDS
     faults: Counter[str] = Counter()
-    while True:
-        with suppress(*DATABASE_OUTAGES):
-            async with place:
-                if await _attempt(context, job_id, work, faults):
-                    return
-        await asyncio.sleep(pause)
-        pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+    with closing(KeptReplies()) as replies, keeping(replies):
+        while True:
+            try:
+                async with place:
+                    if await _attempt(context, job_id, work, faults):
+                        return
+            except DATABASE_OUTAGES as error:
+                await _note_outage(context, job_id, error)
+            if faults["backend_bad_reply"] > MOST_BAD_REPLIES:
+                pause = PAUSE_AFTER_MOST_BAD_REPLIES
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+            await _wait_for_room(context)
+
+
+async def _note_outage(context: Context, job_id: str, error: Exception) -> None:
+    cause = context.outages.explain(error)
+    paused_by = {"code": cause.code, "detail": cause.detail}
+    with suppress(*DATABASE_OUTAGES):
+        await asyncio.to_thread(context.jobs.update, job_id, paused_by=paused_by)
+
+
+async def _wait_for_room(context: Context) -> None:
+    """Work whose result cannot be stored would only have to be done again."""
+    while context.outages.is_full:
+        try:
+            await asyncio.to_thread(context.outages.check)
+        except Overloaded:
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS_FOR_ROOM)
 
 
 async def _attempt(
@@ -88,6 +116,8 @@ async def _attempt(
         cause = {"code": error.code, "detail": error.detail}
         passing = isinstance(error, BackendError) and error.code not in LASTING_BACKEND_FAULTS
         faults[error.code] += 1
+        if error.code == "backend_bad_reply" and (replies := kept_replies.get()):
+            replies.forget()  # the bad one is among them
         hopeless = job["kind"] != "batch" and faults["backend_bad_reply"] > MOST_BAD_REPLIES
         if passing and job["waits_out_outages"] and not hopeless:
             return not await asyncio.to_thread(store.update, job_id, paused_by=cause)

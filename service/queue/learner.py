@@ -66,6 +66,8 @@ def keep_learning(context: Context, task: str, least: int = ANSWERS_A_ROUND) -> 
 async def catch_up(context: Context, pool: Pool) -> None:
     """Wait until all that `pool` had has been learned from."""
     while (await learned_of(context, pool.task.name)).is_behind(pool, 1):
+        if context.outages.is_full:  # nothing that is learned could be stored
+            await asyncio.to_thread(context.outages.check)
         await asyncio.wait([keep_learning(context, pool.task.name, 1)], timeout=POLL_SECONDS)
         await asyncio.to_thread(
             context.pools.get, pool.task.name
@@ -75,13 +77,15 @@ async def catch_up(context: Context, pool: Pool) -> None:
 async def _keep_up(context: Context, task: str, least: int) -> None:
     is_bulk_work.set(True)
     try:
-        with suppress(NotFound, *DATABASE_OUTAGES):
+        with suppress(NotFound):
             while True:
                 pool = await asyncio.to_thread(context.pools.get, task)
                 if not (learned := await learned_of(context, task)).is_behind(pool, least):
                     break
                 await _under_lease(context, pool, learned)
                 least = ANSWERS_A_ROUND
+    except DATABASE_OUTAGES as error:
+        context.outages.explain(error)
     finally:
         del context.learning[task]
 

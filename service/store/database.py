@@ -4,35 +4,47 @@ import getpass
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from alembic import command
 from alembic.config import Config
 from filelock import FileLock
 from sqlalchemy import URL, Engine, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from service.errors import TooLarge
 
 DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeout)
 MIGRATION_LOCK = 0x6C696E63
 CONNECT_SECONDS = "5"
 VALUES_PER_QUERY = 500
+PROGRAM_LIMIT_CLASS = "54"
+BUSY_SECONDS = 30
+# Every writer waits while a scrub does, so it waits briefly and tries again.
+SCRUB_WAIT_SECONDS, SCRUB_SECONDS = 0.1, 2.0
 
 Value = TypeVar("Value")
+
+_unscrubbed: WeakSet[Engine] = WeakSet()
 
 
 def connect(address: str) -> Engine:
     url = make_url(address)
     if url.get_backend_name() != "sqlite":
-        return create_engine(_completed(url), pool_pre_ping=True, hide_parameters=True)
+        engine = create_engine(_completed(url), pool_pre_ping=True, hide_parameters=True)
+        event.listen(engine, "handle_error", _refuse_past_limits)
+        return engine
     if url.database in {None, "", ":memory:"}:
         raise ValueError("SQLite needs a file, as in sqlite:///linc.db")
     Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
-    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": 30})
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS})
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
@@ -40,6 +52,46 @@ def connect(address: str) -> Engine:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
+
+
+def error_code(error: BaseException) -> str:
+    """Postgres's SQLSTATE, SQLite's name for the error, or else its type. Never a user's text."""
+    cause = getattr(error, "orig", None) or error
+    code = getattr(cause, "sqlstate", None) or getattr(cause, "sqlite_errorname", None)
+    return code or type(cause).__name__
+
+
+def _refuse_past_limits(context: ExceptionContext) -> None:
+    """The driver counts these among outages, but waiting does not mend them."""
+    code = error_code(context.original_exception)
+    if code.startswith(PROGRAM_LIMIT_CLASS):
+        raise TooLarge(
+            "database_limit",
+            f"This is past one of Postgres's own limits (SQLSTATE {code}). Send less at a time.",
+        ) from None
+
+
+def connect_for_jobs(engine: Engine) -> Engine | None:
+    """The job engine's own way into a SQLite file. For Postgres it makes one itself.
+
+    There it waits out a full disk. On SQLite it would drop the job in hand, unless it is shown
+    an error that it waits out.
+    """
+    if engine.dialect.name != "sqlite":
+        return None
+    own = connect(engine.url.render_as_string())
+
+    @event.listens_for(own, "connect")
+    def lock_at_once(connection: Any, _: Any) -> None:
+        connection.isolation_level = "IMMEDIATE"
+
+    @event.listens_for(own, "handle_error")
+    def wait_for_room(context: ExceptionContext) -> None:
+        code = error_code(context.original_exception)
+        if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            raise PoolTimeout(f"the disk is full or failing ({code})")
+
+    return own
 
 
 def _completed(url: URL) -> URL:
@@ -92,10 +144,37 @@ def in_parts(values: Iterable[Value]) -> Iterator[list[Value]]:
 
 
 def scrub(engine: Engine) -> None:
-    """Drop deleted text from SQLite's write-ahead log too."""
+    """Drop deleted text from SQLite's write-ahead log too.
+
+    A long reader, such as an export, keeps the log. It is then left to `finish_scrub`.
+    """
     if engine.dialect.name == "sqlite":
+        deadline = time.monotonic() + SCRUB_SECONDS
+        with suppress(*DATABASE_OUTAGES):
+            while not _truncate_log(engine) and time.monotonic() < deadline:
+                time.sleep(SCRUB_WAIT_SECONDS)
+
+
+def finish_scrub(engine: Engine) -> None:
+    if engine in _unscrubbed:
+        _truncate_log(engine)
+
+
+def _truncate_log(engine: Engine) -> bool:
+    _unscrubbed.discard(engine)  # first, so that a deletion from now on marks it again
+    is_done = False
+    try:
         with engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            run = connection.exec_driver_sql
+            run(f"PRAGMA busy_timeout={round(1000 * SCRUB_WAIT_SECONDS)}")
+            try:
+                is_done = not run("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
+            finally:
+                run(f"PRAGMA busy_timeout={1000 * BUSY_SECONDS}")
+    finally:
+        if not is_done:
+            _unscrubbed.add(engine)
+    return is_done
 
 
 def ping(engine: Engine) -> None:
