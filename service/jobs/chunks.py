@@ -9,6 +9,7 @@ from typing import Any
 from linc.schemas.prediction import PredictOptions
 from service.backends.replies import KeptReplies, keeping, kept_replies
 from service.context import Context
+from service.errors import Gone
 from service.evidence.rules import DecisionRules
 from service.files.blocks import Block
 from service.jobs.terms import UNJUDGED
@@ -34,6 +35,17 @@ def forget_samples(job_ids: Collection[str]) -> None:
 
 
 async def score(context: Context, job: Job, first_index: int) -> None:
+    try:
+        await _score(context, job, first_index)
+    except Gone as error:  # going on with another version would put two promises in one result
+        detail = (
+            f"Version {job['version']}, which this batch was using, showed an example that has "
+            "been erased. The results so far stay. Send the other rows as a new batch."
+        )
+        raise Gone(error.code, detail) from error
+
+
+async def _score(context: Context, job: Job, first_index: int) -> None:
     entries = await asyncio.to_thread(_entries, context, job["id"], first_index)
     if not entries:  # it has been scored
         return

@@ -111,15 +111,18 @@ async def _under_lease(context: Context, pool: Pool, learned: LearnerRevision) -
 
 
 async def _learn(context: Context, pool: Pool, before: LearnerRevision) -> None:
-    """A round that fails is noted, and tried again with the next answers."""
+    """A round that fails is noted, and tried again with the next answers.
+
+    It counts as having learned `pool`, which was read before it began. A later count could take in
+    answers that its snapshot lacks.
+    """
     trouble = None
     try:
         if pool.task.active_version or pool.hunts or pool.changes >= FEWEST_ANSWERS:
             inputs = await read_pool_as_is(context, pool.task.name)
             assert inputs.draft.pool
-            pool = inputs.draft.pool
             shortlist, dropped = await next_shortlist(
-                context, pool, inputs, pool.changes - before.changes
+                context, inputs.draft.pool, inputs, pool.changes - before.changes
             )
             found = {"shortlist": shortlist.model_dump_json(), "trouble": None}
             await remember(

@@ -12,7 +12,7 @@ from service.store.database import connect
 from service.store.transfer import read_task
 from testbed.processes import wait_until
 from testbed.simulated import EVEN, Problem, WordyWorld
-from tests.support import calibrate, finished, job_when, ok, predict, refused, results, serving
+from tests.support import calibrate, finished, job_when, ok, predict, refused, results, serving, stored
 
 CLEAR = Problem(EVEN, 3.0)
 ASYNC = {"Prefer": "respond-async"}
@@ -132,6 +132,18 @@ def test_a_cancelled_job_is_no_error_in_the_log(world, sqlite_url, caplog, monke
         world.words = ()
         assert finished(api, start_batch(api, "t", texts(world, 5)))["status"] == "succeeded"
     assert [record.message for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+def test_a_batch_whose_version_is_erased_says_what_to_do(world, sqlite_url):
+    with serving(world, sqlite_url) as api:
+        calibrate(api, "t", world.draw(CLEAR, 12), instruction="Numbat", method="wide")
+        shown = next(name for name, row in stored(api, "t").items() if row["demonstration"])
+        world.words = ("Numbat",)
+        job = start_batch(api, "t", texts(world, 5))
+        job_when(api, job, lambda job: job["paused_by"])
+        ok(api.delete(f"/tasks/t/examples/{shown}", params={"force": True}), 204)
+        error = finished(api, job)["error"]
+        assert (error["code"], "as a new batch" in error["detail"]) == ("version_erased", True)
 
 
 def test_a_scoped_key_cannot_tell_that_another_tasks_job_exists(world, sqlite_url):

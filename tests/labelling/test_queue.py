@@ -125,9 +125,7 @@ def test_a_label_can_be_new(new_desk, declared):
     desk.answer(desk.rows[:60])
     respelt = desk.post("/answers", answers=[{"id": desk.rows[60]["id"], "label": "LABEL3 "}])
     assert warning_codes(respelt) == {"similar_labels"}
-    # Rows past the end of the learner's shortlist come with no suggestion.
-    items = desk.queue(99, purpose="fit", wait=True)
-    suggested = {item["suggestion"]["label"] for item in items if item["suggestion"]}
+    suggested = {item["suggestion"]["label"] for item in desk.queue(99, purpose="fit", wait=True)}
     assert suggested == {*desk.post("/fit")["labels"]} == {f"label{index}" for index in range(4)}
 
 
