@@ -25,7 +25,7 @@ DATABASE_OUTAGES = (OperationalError, InterfaceError, PoolTimeout)
 MIGRATION_LOCK = 0x6C696E63
 CONNECT_SECONDS = "5"
 VALUES_PER_QUERY = 500
-PROGRAM_LIMIT_CLASS = "54"
+PROGRAM_LIMIT_CLASS, READ_ONLY = "54", "25006"  # of Postgres's SQLSTATEs
 BUSY_SECONDS = 30
 # Every writer waits while a scrub does, so it waits briefly and tries again.
 SCRUB_WAIT_SECONDS, SCRUB_SECONDS = 0.1, 2.0
@@ -39,7 +39,7 @@ def connect(address: str) -> Engine:
     url = make_url(address)
     if url.get_backend_name() != "sqlite":
         engine = create_engine(_completed(url), pool_pre_ping=True, hide_parameters=True)
-        event.listen(engine, "handle_error", _refuse_past_limits)
+        event.listen(engine, "handle_error", _sort_out_outages)
         return engine
     if url.database in {None, "", ":memory:"}:
         raise ValueError("SQLite needs a file, as in sqlite:///linc.db")
@@ -61,9 +61,11 @@ def error_code(error: BaseException) -> str:
     return code or type(cause).__name__
 
 
-def _refuse_past_limits(context: ExceptionContext) -> None:
-    """The driver counts these among outages, but waiting does not mend them."""
+def _sort_out_outages(context: ExceptionContext) -> None:
+    """Unlike the driver, count as an outage what waiting may mend, and nothing else."""
     code = error_code(context.original_exception)
+    if code == READ_ONLY:
+        raise OperationalError(context.statement, None, context.original_exception)
     if code.startswith(PROGRAM_LIMIT_CLASS):
         raise TooLarge(
             "database_limit",

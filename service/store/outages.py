@@ -10,7 +10,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import ProgrammingError
 
 from service.errors import Overloaded
-from service.store.database import DATABASE_OUTAGES, error_code, ping
+from service.store.database import DATABASE_OUTAGES, READ_ONLY, error_code, ping
 
 logger = logging.getLogger(__name__)
 logger.addHandler(logging.NullHandler())  # a command prints the error itself
@@ -19,6 +19,7 @@ NO_SPACE = {errno.ENOSPC, errno.EDQUOT}
 POSTGRES_DISK_FULL = "53100"
 # By SQLSTATE, or by SQLite's name for the error.
 CAUSES = {
+    READ_ONLY: "is read-only, as some hosts make it when its disk is full",
     "53200": "is out of memory",
     "53300": "has no connection left. Raise its max_connections",
     "57014": "cancelled a statement. Check its statement_timeout",
@@ -31,7 +32,8 @@ POSTGRES_TRIAL = (
     "CREATE TEMPORARY TABLE trial ON COMMIT DROP AS "
     f"SELECT repeat('x', 1000) FROM generate_series(1, {TRIAL_KILOBYTES})"
 )
-SECONDS_BETWEEN_TRIALS, SECONDS_BETWEEN_LOG_LINES = 5.0, 10.0
+SECONDS_BETWEEN_TRIALS = {"sqlite": 1.0, "postgresql": 30.0}  # while nothing has failed
+SECONDS_BETWEEN_LOG_LINES = 10.0
 
 
 def disk_full() -> Overloaded:
@@ -41,17 +43,18 @@ def disk_full() -> Overloaded:
 
 
 class OutageWatch:
-    """One replica's view of the database. Its methods block."""
+    """One replica's view of the database."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.is_full = False  # until a trial finds room
-        self._tried_at = float("-inf")
+        self._next_trial = float("-inf")
         self._logged_at: dict[str, float] = {}
 
     def explain(self, error: BaseException) -> Overloaded:
         """Log one of the `DATABASE_OUTAGES`, and return the error that a caller is shown."""
         code = error_code(error)
+        self._next_trial = float("-inf")
         if self._shows_full_disk(error):
             self.is_full = True
             return self._logged(disk_full(), code)
@@ -64,12 +67,13 @@ class OutageWatch:
         return self._logged(Overloaded("database_unavailable", detail), code)
 
     def check(self) -> None:
-        """Raise unless the database answers, and has room to grow."""
+        """Raise unless the database answers, and has room to grow. It blocks."""
         try:
             ping(self._engine)
-            if self.is_full or time.monotonic() - self._tried_at > SECONDS_BETWEEN_TRIALS:
-                self._tried_at = time.monotonic()
+            if self.is_full or time.monotonic() > self._next_trial:
                 self.is_full = not self._has_room()
+                pause = SECONDS_BETWEEN_TRIALS[self._engine.dialect.name]
+                self._next_trial = time.monotonic() + pause
         except DATABASE_OUTAGES as error:
             raise self.explain(error) from error
         if self.is_full:

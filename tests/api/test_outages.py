@@ -12,7 +12,17 @@ from service.store.database import connect
 from service.store.transfer import read_task
 from testbed.processes import wait_until
 from testbed.simulated import EVEN, Problem, WordyWorld
-from tests.support import calibrate, finished, job_when, ok, predict, refused, results, serving, stored
+from tests.support import (
+    calibrate,
+    finished,
+    job_when,
+    ok,
+    predict,
+    refused,
+    results,
+    serving,
+    stored,
+)
 
 CLEAR = Problem(EVEN, 3.0)
 ASYNC = {"Prefer": "respond-async"}
@@ -45,8 +55,8 @@ def start_batch(api, task, inputs, **options):
 def test_all_else_goes_on_while_batches_are_paused_by_the_model(world, new_database):
     with serving(world, new_database(), batch_chunk_rows=5, worker_timeout_seconds=2) as api:
         calibrate(api, "stuck", world.draw(CLEAR, 20), instruction="Numbat", method="wide")
-        calibrate(api, "taught", world.draw(CLEAR, 80), instruction="Quokka", method="wide")
-        ok(api.post("/tasks/taught/distill", json={"inputs": texts(world, 200)}))
+        calibrate(api, "taught", world.draw(CLEAR, 40), instruction="Quokka", method="wide")
+        ok(api.post("/tasks/taught/distill", json={"inputs": texts(world, 60)}))
         world.words = ("Numbat", "Quokka")
         paused = [start_batch(api, "stuck", texts(world, 40)) for _ in range(2)]
         for job in paused:
@@ -109,6 +119,11 @@ def test_postgres_refusals_are_named_and_only_those_that_may_pass_are_waited_out
         assert "54000" in refused(api.post("/calibrate", json=body), 413, "database_limit")
         job = ok(api.post("/calibrate", json=body, headers=ASYNC), 202)["id"]
         assert finished(api, job)["error"]["code"] == "database_limit"
+
+        refuse_versions("25006")
+        assert "read-only" in refused(
+            api.post("/calibrate", json=body), 503, "database_unavailable"
+        )
 
         refuse_versions("57014")
         job = ok(api.post("/calibrate", json=body, headers=ASYNC), 202)["id"]

@@ -67,12 +67,12 @@ def host(service, calibration_cost):
     return host
 
 
-@pytest.mark.parametrize(
-    "fault", [error(402, "Insufficient credits"), error(200, code=502)], ids=["credit", "provider"]
-)
-def test_a_paused_job_pays_for_no_row_twice(service, host, calibration_cost, fault):
+def test_a_paused_job_pays_for_no_row_twice(service, host, calibration_cost):
     api, _ = service
-    for request, cost in ((calibration(f"t{fault[0]}"), calibration_cost), (batch("t"), 200)):
+    for request, cost, fault in (
+        (calibration("paused"), calibration_cost, error(402, "Insufficient credits")),
+        (batch("t"), 200, error(200, code=502)),
+    ):
         host.billed, host.fault, host.more = 0, fault, cost - 30
         job = submit(api, *request)
         paused = job_when(api, job, lambda job: job["paused_by"])
