@@ -31,7 +31,7 @@ from testbed.processes import ROOT, Server, gateway, instant_server, wait_until
 
 POOL_ROWS, BATCH_ROWS = 10_000, 1_000
 LABELLERS = ("ann", "bo", "cy")
-KILLS = 6
+SECONDS_BETWEEN_KILLS = 70
 # From the second fifth of the run, when all code has been loaded, to the last.
 MOST_MEMORY_GROWTH = 1.1
 
@@ -139,7 +139,7 @@ def run(soak: Soak, seconds: float) -> None:
         (soak.predict, 0.5),
         (soak.start_batch, 20),
         (soak.start_fit, 100),
-        (soak.kill, max(seconds / (KILLS + 1.5), 20)),
+        (soak.kill, SECONDS_BETWEEN_KILLS),
         (soak.watch, 3),
     ]
     with ThreadPoolExecutor(len(steps)) as pool:

@@ -24,6 +24,7 @@ def serve(
     ] = False,
 ) -> None:
     """Start the service, after bringing its database up to date."""
+    from service.cli.memory import return_freed_memory
     from service.settings import ANY_HOST, is_loopback
 
     settings = read_settings()
@@ -33,6 +34,7 @@ def serve(
         raise InvalidInput(
             "no_api_keys", f"To listen on {host}, set LINC_API_KEYS or pass --no-auth."
         )
+    return_freed_memory()
     check_database(settings)
 
     import uvicorn
