@@ -32,7 +32,8 @@ from testbed.processes import ROOT, Server, gateway, instant_server, wait_until
 POOL_ROWS, BATCH_ROWS = 10_000, 1_000
 LABELLERS = ("ann", "bo", "cy")
 SECONDS_BETWEEN_KILLS = 70
-# From the second fifth of the run, when all code has been loaded, to the last.
+# Of the lowest use, from the second fifth of the run, when all code has been loaded, to the last.
+# The median also holds the fits in hand, which grow with the answers.
 MOST_MEMORY_GROWTH = 1.1
 
 with (ROOT / "examples" / "tickets.csv").open() as file:
@@ -215,10 +216,12 @@ def main(database_url: str, minutes: float = 10) -> None:
     }
     print_table(list(work), [list(work.values())])
     print_table(["Check", "Count"], counts.items())
-    fifths = [float(median(part)) for part in np.array_split(soak.megabytes, 5)]
-    print_table([f"MB in fifth {number}" for number in range(1, 6)], [fifths])
+    fifths = np.array_split(soak.megabytes, 5)
+    lowest, medians = ([float(of(part)) for part in fifths] for of in (min, median))
+    titles = ["MB, by fifth of the run", *"12345"]
+    print_table(titles, [["Lowest", *lowest], ["Median", *medians]])
     print(*soak.faults, sep="\n")
-    if soak.faults or any(counts.values()) or fifths[-1] > MOST_MEMORY_GROWTH * fifths[1]:
+    if soak.faults or any(counts.values()) or lowest[-1] > MOST_MEMORY_GROWTH * lowest[1]:
         raise typer.Exit(1)
 
 
