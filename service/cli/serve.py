@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from service.errors import InvalidInput
+from service.errors import InvalidInput, Overloaded
 
 if TYPE_CHECKING:
     from service.settings import Settings
@@ -24,6 +24,7 @@ def serve(
     ] = False,
 ) -> None:
     """Start the service, after bringing its database up to date."""
+    from service.cli.memory import return_freed_memory
     from service.settings import ANY_HOST, is_loopback
 
     settings = read_settings()
@@ -33,6 +34,7 @@ def serve(
         raise InvalidInput(
             "no_api_keys", f"To listen on {host}, set LINC_API_KEYS or pass --no-auth."
         )
+    return_freed_memory()
     check_database(settings)
 
     import uvicorn
@@ -78,17 +80,20 @@ def read_settings() -> "Settings":
 
 
 def check_database(settings: "Settings") -> None:
-    """Connect to the database once, and raise a readable error if that fails."""
+    """Raise a readable error unless the database opens, and has room."""
     from sqlalchemy.exc import SQLAlchemyError
 
-    from service.store.database import connect, ping
+    from service.store.database import connect
+    from service.store.outages import OutageWatch
 
     try:
         engine = connect(settings.database_url)
-        ping(engine)
+        OutageWatch(engine).check()
         engine.dispose()
-    except (SQLAlchemyError, ValueError, OSError) as error:
-        reason = str(error).splitlines()[0]
+    except (Overloaded, SQLAlchemyError, ValueError, OSError) as error:
+        if isinstance(error, Overloaded) and error.code == "disk_full":
+            raise
+        reason = str(error.__cause__ if isinstance(error, Overloaded) else error).splitlines()[0]
         raise InvalidInput(
             "database_unavailable",
             f"The database cannot be opened: {reason}. Check LINC_DATABASE_URL.",
