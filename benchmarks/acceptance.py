@@ -8,7 +8,7 @@ import typer
 
 from benchmarks.embedded import TASK, Embedded, embedded
 from benchmarks.harness import DataSet, Rows, print_table, progress
-from calibrators.promises.likeness import Impression, is_less_familiar, is_less_sure
+from linc.inference.likeness import Impression, is_less_familiar, is_less_sure
 from service.settings import DEFAULT_LOCAL_MODEL
 
 TARGET, SHOTS = 0.95, 8

@@ -10,9 +10,8 @@ import numpy as np
 import typer
 
 from benchmarks.embedded import TASK
-from calibrators.metrics import entropy
-from calibrators.ngrams import plain_text
-from calibrators.students.features import Features, sparse_ngrams
+from linc.inference.features import Features, Ngrams, plain_text
+from linc.inference.guesses import entropy
 from service.context import Context
 from service.settings import Settings
 from testbed.simulated import World
@@ -24,7 +23,7 @@ HEADER = ["text", "label", "confidence", "entropy", "error", "truncated", "answe
 def main(database_url: str, source: Path, output: Path) -> None:
     context = Context(Settings(database_url=database_url), World(), None)
     cached = asyncio.run(context.cache.load(TASK, None))
-    (stage,) = asyncio.run(context.students.of(cached)).student.stages
+    (stage,) = asyncio.run(context.students.of(cached)).cascade.stages
     labels, started = np.array(cached.version.labels, dtype=object), time.perf_counter()
     with (
         source.open(newline="") as rows,
@@ -33,7 +32,7 @@ def main(database_url: str, source: Path, output: Path) -> None:
         reader, writer = islice(csv.reader(rows), 1, None), csv.writer(file)
         writer.writerow(HEADER)
         while texts := [text for (text,) in islice(reader, ROWS_AT_ONCE)]:
-            features = Features(sparse_ngrams([*map(plain_text, texts)]), np.empty((len(texts), 0)))
+            features = Features(Ngrams.of([*map(plain_text, texts)]), np.empty((len(texts), 0)))
             guesses = stage.gate.guesses(stage.regression.scores(features))
             chances = guesses.probabilities
             found = labels[chances.argmax(axis=1)], guesses.confidence, entropy(chances)

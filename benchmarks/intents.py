@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.embedded import Embedded, embedded
 from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table, progress, read_rows
-from calibrators.promises.likeness import FEWEST_ROWS_TO_TELL
+from linc.inference.likeness import FEWEST_ROWS_TO_TELL
 from service.settings import DEFAULT_LOCAL_MODEL
 from testbed.processes import ROOT
 

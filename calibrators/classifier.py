@@ -3,44 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, logit
+from scipy.special import log_expit, log_softmax
 
-from calibrators.arrays import Flags, Floats, Integers, one_hot
+from calibrators.arrays import Floats
 from calibrators.readings import FeatureKind, Readings
+from linc.inference.guesses import Guesses, whole_set_log_odds
 
-
-@dataclass(frozen=True)
-class Guesses:
-    """A classifier's predictions for some rows."""
-
-    probabilities: Floats  # (rows, labels)
-    confidence: Floats  # (rows,): the chance that `chosen` is exactly right
-    chosen: Flags  # (rows, labels)
-
-    @classmethod
-    def blank(cls, rows: int, labels: int) -> "Guesses":
-        return cls(np.zeros((rows, labels)), np.zeros(rows), np.zeros((rows, labels), dtype=bool))
-
-    @classmethod
-    def from_probabilities(
-        cls, probabilities: Floats, whole_set: tuple[float, ...] | None
-    ) -> "Guesses":
-        """Choose each row's likeliest label; or with `whole_set`, every label that reaches 0.5."""
-        if whole_set is None:
-            chosen = one_hot(probabilities.argmax(axis=1), probabilities.shape[1])
-            return cls(probabilities, probabilities.max(axis=1), chosen)
-        slope, offset = whole_set
-        confidence = expit(slope * whole_set_log_odds(probabilities) + offset)
-        return cls(probabilities, confidence, probabilities >= 0.5)
-
-    def __getitem__(self, rows: Integers | Flags) -> "Guesses":
-        return Guesses(self.probabilities[rows], self.confidence[rows], self.chosen[rows])
-
-    def put(self, rows: Integers | Flags, found: "Guesses") -> None:
-        """Overwrite `rows` with `found`, in place."""
-        self.probabilities[rows] = found.probabilities
-        self.confidence[rows] = found.confidence
-        self.chosen[rows] = found.chosen
+__all__ = ["Classifier", "Guesses", "whole_set_log_odds"]
 
 
 @dataclass(frozen=True)
@@ -64,9 +33,3 @@ class Classifier:
     def classify(self, rows: Readings) -> Guesses:
         probabilities = np.exp(self.log_probabilities(rows.features(*self.kinds)))
         return Guesses.from_probabilities(probabilities, self.whole_set)
-
-
-def whole_set_log_odds(probabilities: Floats) -> Floats:
-    """Return each row's log-odds that all its labels are right, if labels were independent."""
-    chance = np.maximum(probabilities, 1 - probabilities).prod(axis=1)
-    return np.asarray(logit(np.clip(chance, 1e-9, 1 - 1e-9)))

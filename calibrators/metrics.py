@@ -1,18 +1,12 @@
 """How good a set of predictions is. Probabilities are (rows, labels)."""
 
 import numpy as np
-from scipy.special import entr
 
 from calibrators.arrays import Floats, Integers
 from calibrators.evidence import Evidence
+from linc.inference.guesses import entropy
 
 BINS = 10
-
-
-def entropy(probabilities: Floats, *, multi_label: bool = False) -> Floats:
-    """Each row's entropy, in bits. With several labels a row, the sum of each label's own."""
-    entropy_of_no = entr(1 - probabilities) if multi_label else 0
-    return np.asarray((entr(probabilities) + entropy_of_no).sum(axis=-1) / np.log(2))
 
 
 def confidence_bins(confidence: Floats) -> Integers:

@@ -3,16 +3,16 @@
 Stored classifiers depend on every constant here: to change one, add a new kind of feature.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from calibrators.arrays import Floats, Integers
+from calibrators.arrays import Floats
+from linc.inference.features import hashed_ngrams, plain_text
 
 COLUMN_BITS = 11
 COLUMNS = 1 << COLUMN_BITS
 SHORTEST, LONGEST = 2, 4
-MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 ROWS_AT_ONCE = 128
 
 
@@ -26,32 +26,6 @@ def ngram_features(texts: Sequence[str]) -> Floats:
         block = slice(start, start + ROWS_AT_ONCE)
         features[block] = _block_features(texts[block])
     return features
-
-
-def plain_text(text: str) -> str:
-    return " ".join(text.lower().split())
-
-
-def hashed_ngrams(
-    texts: Sequence[str], shortest: int, longest: int
-) -> Iterator[tuple[Integers, Integers]]:
-    """For each n in turn, yield the row and the 64-bit hash of every character n-gram.
-
-    The texts are joined and hashed as one array. Each pass extends every hash by one character.
-    """
-    encoded = "".join(texts).encode("utf-32-le", "surrogatepass")
-    characters = np.frombuffer(encoded, "<u4").astype(np.uint64)
-    row_of_character = np.repeat(np.arange(len(texts), dtype=np.int32), list(map(len, texts)))
-    hashes = np.zeros_like(characters)
-    for n in range(1, longest + 1):
-        last_characters = characters[n - 1 :]
-        count = len(last_characters)
-        hashes = hashes[:count]
-        hashes = ((hashes ^ (hashes >> np.uint64(29))) + last_characters) * MULTIPLIER
-        if n >= shortest:
-            rows = row_of_character[n - 1 :]
-            within_one_text = rows == row_of_character[:count]
-            yield rows[within_one_text], hashes[within_one_text]
 
 
 def _block_features(texts: Sequence[str]) -> Floats:

@@ -131,12 +131,8 @@ class Novelty:
         familiar = np.asarray(similarity >= self.least_similarity)
         if self.other is None:
             return guesses, familiar
-        # It becomes the likeliest label, by the least that will do.
         is_far = similarity < self.other.least_similarity
-        probabilities = guesses.probabilities.copy()
-        probabilities[is_far] *= 0.49
-        probabilities[is_far, self.other.column] += 0.51
-        return Guesses.from_probabilities(probabilities, None), familiar
+        return guesses.with_other_label(is_far, self.other.column), familiar
 
 
 @dataclass(frozen=True)

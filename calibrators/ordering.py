@@ -6,7 +6,7 @@ from itertools import permutations
 import numpy as np
 
 from calibrators.arrays import Floats, Integers
-from calibrators.metrics import entropy
+from linc.inference.guesses import entropy
 
 MAX_ORDERS = 24
 

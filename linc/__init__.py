@@ -7,8 +7,9 @@ from linc.errors import LincError, LincWarning
 
 if TYPE_CHECKING:
     from linc.estimator import LincClassifier
+    from linc.student import Student
 
-__all__ = ["AsyncClient", "Client", "LincClassifier", "LincError", "LincWarning"]
+__all__ = ["AsyncClient", "Client", "LincClassifier", "LincError", "LincWarning", "Student"]
 
 
 def __getattr__(name: str) -> Any:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> Any:
         from linc.estimator import LincClassifier
 
         return LincClassifier
+    if name == "Student":  # it needs NumPy
+        from linc.student import Student
+
+        return Student
     raise AttributeError(f"module 'linc' has no attribute {name!r}")

@@ -210,6 +210,17 @@ class Routes:
         return _download(task_path(task, "/export"), path)
 
     @operation
+    def export_student(
+        self, task: str, path: str | PathLike[str], version: int | None = None
+    ) -> Steps[None]:
+        """Saves the student of a version, by default the active one, for `Student.load`."""
+        if version is None:
+            version = (yield from _ask(Task, "GET", task_path(task))).active_version
+        if version is None:
+            raise LincError(f"Task {task!r} has no active version.", "no_active_version", 409)
+        yield from _download(task_path(task, f"/versions/{_segment(version)}/student"), path)
+
+    @operation
     def import_task(self, task: str, path: str | PathLike[str]) -> Steps[Task]:
         """Makes `task`, which must be new, from what `export_task` saved."""
         headers = {"Content-Type": NDJSON}

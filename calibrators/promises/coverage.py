@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats
 from calibrators.evidence import Evidence
 
 
@@ -29,10 +28,3 @@ def _conformal_quantile(evidence: Evidence, coverage: float) -> float | None:
     allowed_misses = (len(weights) + 1) * (1 - coverage)
     rank = int((np.cumsum(weights[ranking]) <= allowed_misses + 1e-9).sum())
     return float(scores[ranking[rank - 1]]) if rank else None
-
-
-def prediction_sets(probabilities: Floats, threshold: float) -> Flags:
-    """(rows, labels): the labels that reach the threshold. The top label is always in."""
-    members = (probabilities >= threshold) & (probabilities > 0)
-    members[np.arange(len(members)), probabilities.argmax(axis=1)] = True
-    return members

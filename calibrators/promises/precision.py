@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.special import betaincinv
 
-from calibrators.arrays import Flags, Floats
 from calibrators.evidence import Evidence
 from calibrators.novelty import UNFAMILIAR_SHARE
 from calibrators.promises.promise import Promise, rows_needed
 from calibrators.promises.threshold import ROUNDING, lowest_threshold
+from linc.inference.policy import scores_and_eligibility
 
 
 def precision_promise(
@@ -39,15 +39,6 @@ def highest_precision(evidence: Evidence, level: float, label: int | None) -> fl
     counts = evidence[ranked].counts
     right, wrong = np.cumsum(counts * correct[ranked]), np.cumsum(counts * ~correct[ranked])
     return float(betaincinv(np.maximum(right, ROUNDING), wrong + 1, 1 - level).max())
-
-
-def scores_and_eligibility(
-    probabilities: Floats, confidence: Floats, chosen: Flags, label: int | None
-) -> tuple[Floats, Flags]:
-    """Return each row's score to compare with the threshold, and whether it can be accepted."""
-    if label is None:
-        return confidence, np.ones(len(confidence), dtype=bool)
-    return probabilities[:, label], chosen[:, label]
 
 
 def _promise(evidence: Evidence, level: float, target: float, label: int | None) -> Promise:

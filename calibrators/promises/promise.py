@@ -2,24 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 from calibrators.evidence import Evidence
+from linc.inference.policy import Promise as Promise
 
 # All looks after the first add at most this much to its risk.
 RISK_OF_LATER_LOOKS = 0.1
-
-
-@dataclass(frozen=True)
-class Promise:
-    status: Literal["met", "too_few_examples", "unattainable", "refuted", "unlike_examples"]
-    threshold: float | None
-    share: float  # of the rows that are accepted, or flagged
-    automated: float  # the share that nobody need read: the more, the bolder the promise
-    min_examples: int
-    more_examples: int = 0
-    refused_labels: tuple[int, ...] = ()  # the columns of those that are never accepted
 
 
 # Takes evidence and a confidence level.

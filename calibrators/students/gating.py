@@ -12,10 +12,11 @@ from scipy.stats import binom
 
 from calibrators.arrays import Flags, Floats
 from calibrators.classifier import Guesses, whole_set_log_odds
+from calibrators.novelty import FAR_SHARE
 from calibrators.students.calibration import fit_logits
-from calibrators.students.features import Reads
-from calibrators.students.regression import FAMILIARITY, LIKENESS
-from calibrators.students.student import CLOSED, StageThresholds, logit_terms
+from linc.inference.cascade import CLOSED, StageThresholds, logit_terms
+from linc.inference.features import Reads
+from linc.inference.regression import FAMILIARITY, LIKENESS
 
 # The cost of a row at each stage, where the model's pass costs 1.
 COSTS: dict[Reads, float] = {"ngrams": 0.002, "embedding": 0.08}
@@ -24,12 +25,22 @@ MOST_COST = 0.8
 # The accuracy that may be lost, if the teacher's probabilities are true.
 EXPECTED_LOSS = 0.01
 # With no model to ask, n-grams may lose this much against the embedding that they spare.
-EXPECTED_LOSS_ALONE = 0.0025
+EXPECTED_LOSS_ALONE = 0.01
 AGREEMENT_CONFIDENCE = 0.9
 # This share of ordinary rows is given up in order to pass on unlike ones.
 UNLIKE_SHARES: dict[Reads, float] = {"ngrams": 0.05, "embedding": 0.03}
 # The shares of the budget that are tried for the first of two stages.
 FIRST_STAGE_BUDGETS = (0.1, 0.2, 0.35, 0.5)
+
+
+@dataclass(frozen=True)
+class TeacherAnswers:
+    """What a version said of the unlabelled rows that the model read."""
+
+    guesses: Guesses
+    familiar: Flags
+    multi_label: bool
+    other_column: int | None = None  # of the label that it gives to rows far from all examples
 
 
 @dataclass(frozen=True)
@@ -55,12 +66,7 @@ class _Trial:
 
 
 def choose_gates(
-    scores: Mapping[Reads, Floats],
-    teacher: Guesses,
-    familiar: Flags,
-    agreement: float | None,
-    *,
-    multi_label: bool,
+    scores: Mapping[Reads, Floats], teacher: TeacherAnswers, agreement: float | None
 ) -> ChosenThresholds:
     """Choose the cheapest cascade that keeps `agreement` with the teacher, or else its accuracy.
 
@@ -69,15 +75,15 @@ def choose_gates(
     """
     trials = []
     for reads, stage_scores in scores.items():
-        gate = _calibrated_gate(reads, stage_scores, teacher, familiar, multi_label)
+        gate = calibrated_gate(reads, stage_scores, teacher)
         guesses = gate.guesses(stage_scores)
         sureness = np.where(gate.is_like(stage_scores), gate.sureness(guesses), -1)
-        differs = np.asarray((guesses.chosen != teacher.chosen).any(axis=1))
-        loss = teacher.confidence - _chance_right(guesses.chosen, teacher, multi_label)
+        differs = np.asarray((guesses.chosen != teacher.guesses.chosen).any(axis=1))
+        loss = teacher.guesses.confidence - _chance_right(guesses.chosen, teacher)
         harm = loss if agreement is None else differs.astype(float)
         trials.append(_Trial(gate, sureness, differs, loss, harm))
 
-    budget = _harm_budget(len(familiar), agreement)
+    budget = _harm_budget(len(teacher.familiar), agreement)
     best = min(_candidates(trials, budget), key=lambda choice: choice.cost)
     if best.cost > MOST_COST:
         gate = min(trials, key=lambda trial: trial.differs.sum()).gate
@@ -103,11 +109,16 @@ def _with_threshold_alone(
 ) -> ChosenThresholds:
     """Give the n-gram stage its threshold for when there is no model to ask.
 
-    It then need only be as good as the embedding stage, so it can take more rows.
+    It then need only be nearly as good as the embedding stage, so it can take more rows. If it can
+    take them all, the student needs no embedder.
     """
     against_embedding = replace(ngrams, harm=ngrams.loss - embedding.loss)
-    alone = _cascade([against_embedding], [EXPECTED_LOSS_ALONE * len(ngrams.loss)])
+    budget = EXPECTED_LOSS_ALONE * len(ngrams.loss)
     ngram_gate = choice.gates[0] if len(choice.gates) > 1 else ngrams.gate
+    if against_embedding.harm.sum() <= budget:
+        gates = (replace(ngram_gate, answers_all_alone=True), choice.gates[-1])
+        return replace(choice, gates=gates, cost_alone=COSTS["ngrams"])
+    alone = _cascade([against_embedding], [budget])
     ngram_gate = replace(ngram_gate, least_sureness_alone=alone.gates[0].least_sureness)
     cost = COSTS["ngrams"] + COSTS["embedding"] * (1 - alone.share)
     return replace(choice, gates=(ngram_gate, choice.gates[-1]), cost_alone=cost)
@@ -155,29 +166,28 @@ def _cascade(trials: list[_Trial], budgets: list[float]) -> ChosenThresholds:
     )
 
 
-def _chance_right(chosen: Flags, teacher: Guesses, multi_label: bool) -> Floats:
+def _chance_right(chosen: Flags, teacher: TeacherAnswers) -> Floats:
     """(rows,): the chance that `chosen` is right, if the teacher's probabilities are true."""
-    probabilities = teacher.probabilities
-    if not multi_label:
+    probabilities = teacher.guesses.probabilities
+    if not teacher.multi_label:
         return np.asarray((probabilities * chosen).sum(axis=1))
     # Each label that differs from the teacher's multiplies the chance by the odds of that answer.
     less_likely = np.minimum(probabilities, 1 - probabilities)
     more_likely = np.maximum(probabilities, 1 - probabilities)
-    factors = np.where(chosen == teacher.chosen, 1, less_likely / more_likely)
-    return np.asarray(teacher.confidence * factors.prod(axis=1))
+    factors = np.where(chosen == teacher.guesses.chosen, 1, less_likely / more_likely)
+    return np.asarray(teacher.guesses.confidence * factors.prod(axis=1))
 
 
-def _calibrated_gate(
-    reads: Reads, scores: Floats, teacher: Guesses, familiar: Flags, multi_label: bool
-) -> StageThresholds:
+def calibrated_gate(reads: Reads, scores: Floats, teacher: TeacherAnswers) -> StageThresholds:
     """Calibrate a stage's scores, and set its thresholds for unlike text. The gate is still closed.
 
     It learns the teacher's probabilities and not its labels, so that the teacher's doubt is kept.
     """
     least_likeness = np.quantile(scores[:, LIKENESS], UNLIKE_SHARES[reads], method="lower")
-    least_familiarity = np.quantile(scores[:, FAMILIARITY], 1 - familiar.mean(), method="lower")
+    unfamiliar_share = 1 - teacher.familiar.mean()
+    least_familiarity = np.quantile(scores[:, FAMILIARITY], unfamiliar_share, method="lower")
     linear_weight, log_weight, offset = fit_logits(
-        logit_terms(scores), teacher.probabilities, sigmoid=multi_label
+        logit_terms(scores), teacher.guesses.probabilities, sigmoid=teacher.multi_label
     )
     gate = StageThresholds(
         reads,
@@ -186,9 +196,12 @@ def _calibrated_gate(
         least_familiarity=float(least_familiarity),
         least_likeness=float(least_likeness),
     )
-    if not multi_label:
+    if teacher.other_column is not None:
+        least_not_far = np.quantile(scores[:, LIKENESS], FAR_SHARE, method="lower")
+        gate = replace(gate, other=(teacher.other_column, float(least_not_far)))
+    if not teacher.multi_label:
         return gate
     uncalibrated = replace(gate, whole_set=(1.0, 0.0)).guesses(scores)
     log_odds = whole_set_log_odds(uncalibrated.probabilities)
-    chance_right = _chance_right(uncalibrated.chosen, teacher, multi_label=True)
+    chance_right = _chance_right(uncalibrated.chosen, teacher)
     return replace(gate, whole_set=fit_logits([log_odds], chance_right, sigmoid=True))

@@ -1,37 +1,25 @@
 """Kernel ridge regression. One inverse serves any targets, and any choice of rows to leave out."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, inv, solve
+from scipy.linalg import inv, solve
+from scipy.sparse import csr_array
 
 from calibrators.arrays import Flags, Floats, in_blocks
-from calibrators.students.features import Features, Reads, embedding_kernel
+from linc.inference.features import COLUMNS, Features, Ngrams, Reads, embedding_kernel
+from linc.inference.regression import FURTHER_OUTPUTS, Regression
 
 RIDGE = 0.4
-# Two columns of outputs follow the labels'. Both fade to zero far from all rows.
-FURTHER_OUTPUTS = 2
-FAMILIARITY = -2  # taught 1 on the rows that the teacher finds familiar
-LIKENESS = -1  # taught 1 on every row
 
 
-@dataclass(frozen=True)
-class Regression:
-    """A fitted regression: primal weights for the n-grams, and dual ones for the embedding."""
+def as_matrix(ngrams: Ngrams) -> csr_array:
+    values = np.repeat(ngrams.values, ngrams.counts)
+    parts = values, ngrams.columns.astype(np.int32), ngrams.bounds.astype(np.int32)
+    return csr_array(parts, shape=(len(ngrams), COLUMNS))
 
-    ngram_weights: Floats  # (COLUMNS, outputs)
-    landmarks: Floats  # (rows, dimensions): none unless it reads the embedding
-    landmark_weights: Floats  # (rows, outputs)
-    offsets: Floats
 
-    def scores(self, rows: Features) -> Floats:
-        """Predict (rows, outputs): a score for each label, then the further outputs."""
-        scores = rows.ngrams @ self.ngram_weights + self.offsets
-        if self.landmarks.size:
-            for block in in_blocks(np.arange(len(rows))):
-                kernel = embedding_kernel(rows.embedding[block], self.landmarks)
-                scores[block] += kernel @ self.landmark_weights
-        return np.asarray(scores)
+def as_stored(values: Floats) -> Floats:
+    """Round to two bytes a number, so that what is stored answers just as what was tested."""
+    return values.astype(np.float16).astype(np.float32)
 
 
 class Kernels:
@@ -39,22 +27,17 @@ class Kernels:
 
     def __init__(self, rows: Features) -> None:
         self.rows = rows
-        transposed = rows.ngrams.T.tocsr()
+        matrix = as_matrix(rows.ngrams)
+        self._transposed = matrix.T.tocsr()
         self._of_ngrams = RIDGE * np.eye(len(rows), dtype=np.float32)
         for block in in_blocks(np.arange(len(rows))):
-            self._of_ngrams[block] += (rows.ngrams[block] @ transposed).toarray()
+            self._of_ngrams[block] += (matrix[block] @ self._transposed).toarray()
         self._inverses: dict[Reads, Floats] = {}
 
     def _kernel(self, reads: Reads) -> Floats:
         if reads == "ngrams":
             return self._of_ngrams
         return self._of_ngrams + embedding_kernel(self.rows.embedding, self.rows.embedding)
-
-    def regression(self, reads: Reads, targets: Floats) -> Regression:
-        """Fit `targets`, (rows, outputs), on all the rows."""
-        offsets = _offsets(targets)
-        weights = cho_solve(cho_factor(self._kernel(reads)), targets - offsets)
-        return self._from_weights(reads, weights, offsets)
 
     def without(self, reads: Reads, targets: Floats, left_out: Flags) -> tuple[Regression, Floats]:
         """Fit `targets` without the rows `left_out`, and also return leave-one-out scores.
@@ -81,10 +64,10 @@ class Kernels:
 
     def _from_weights(self, reads: Reads, weights: Floats, offsets: Floats) -> Regression:
         weights = np.ascontiguousarray(weights, dtype=np.float32)
-        landmarks = self.rows.embedding if reads == "embedding" else np.empty((0, 0))
-        return Regression(
-            self.rows.ngrams.T @ weights, landmarks.astype(np.float32), weights, offsets
-        )
+        ngram_weights = as_stored(self._transposed @ weights)
+        if reads == "ngrams":
+            return Regression(ngram_weights, offsets)
+        return Regression(ngram_weights, offsets, self.rows.embedding.astype(np.float32), weights)
 
 
 def _offsets(targets: Floats) -> Floats:

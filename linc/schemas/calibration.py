@@ -23,8 +23,10 @@ from linc.schemas.common import (
 MAX_PROBING_ROWS = 2_000
 MAX_FEATURE_FIELDS = 8
 FEWEST_TEXT_TOKENS = 4
-# A student learns from a random sample of this size, however many rows there are.
+# The model labels a random sample of this size for a student, however many rows there are.
 STUDENT_ROWS = 2_000
+# With an embedder, the student also learns from up to this many that the model does not read.
+MOST_FURTHER_ROWS = 50_000
 
 MethodName = Literal["auto", "linc", "wide", "contextual", "batch", "prototypical", "none"]
 Ordering = Literal["auto", "given", "global_entropy", "local_entropy", "validation"]
@@ -104,6 +106,9 @@ class DistillRequest(Request):
     )
     agreement: Literal["auto"] | Annotated[float, Field(gt=0, le=1)] = Field(
         "auto", description="How often student and model together must give the model's own label."
+    )
+    ngrams_only: bool = Field(
+        False, description="An embedder may teach the student, which then needs none to answer."
     )
     activate: bool = True
 
@@ -203,6 +208,8 @@ class StudentSummary(BaseModel):
     """`share` and `agreement` are from rows that the student had not learned from."""
 
     rows: int = Field(description="The unlabelled rows that it learned from.")
+    further_rows: int = Field(0, description="Those of them that the model did not read.")
+    needs_embedder: bool | None = Field(None, description="To answer alone, or from its file.")
     share: float = Field(description="Of the rows that it answers. The model gets the rest.")
     agreement: float = Field(description="How often the two together give the model's own label.")
     stages: list[Literal["ngrams", "embedding"]] = Field(

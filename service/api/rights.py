@@ -46,6 +46,7 @@ ROUTES: dict[str, Roles] = {
     "GET /tasks/{task}/versions/{n}/labels": EVERY_ROLE,
     "GET /tasks/{task}/versions/{n}/parameters": MANAGE,
     "GET /tasks/{task}/versions/{n}/report": MANAGE,
+    "GET /tasks/{task}/versions/{n}/student": MANAGE,
     "POST /tasks/{task}/pool": MANAGE,
     "GET /tasks/{task}/pool": LABEL,
     "GET /tasks/{task}/pool/file": MANAGE,

@@ -5,14 +5,14 @@ import random
 import shlex
 from collections.abc import Iterable
 from heapq import nsmallest
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from linc.client import Client, task_path
-from linc.schemas.calibration import STUDENT_ROWS, Calibration
+from linc.schemas.calibration import MOST_FURTHER_ROWS, STUDENT_ROWS, Calibration
 from linc.transport import parsed
 from service.cli.jobs import finished_job
 from service.cli.manage import chosen_version
@@ -27,6 +27,8 @@ from service.files.table import Table, columns_for
 ROWS_WORTH_A_STUDENT = 3 * STUDENT_ROWS
 # Far more than the model reads of a field. It keeps long rows within the limit on a request.
 CHARACTERS_AT_EACH_END = 3_000
+# Rows past those that the model reads are sent up to this size: half of a service's default limit.
+MOST_BYTES_SENT = 16_000_000
 
 
 def distill(
@@ -38,6 +40,9 @@ def distill(
     agreement: Annotated[
         float | None, typer.Option(help="Give the model's own label this often, as 0.98.")
     ] = None,
+    ngrams_only: Annotated[
+        bool, typer.Option("--ngrams-only", help="Make a student that answers with no embedder.")
+    ] = False,
     text_column: TextColumn = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
@@ -46,18 +51,21 @@ def distill(
     as_json: AsJson = False,
 ) -> None:
     """Make a student: a small classifier that answers the easy rows, so that files go faster."""
-    body = given(agreement=agreement, activate=activate)
+    body = given(agreement=agreement, ngrams_only=ngrams_only or None, activate=activate)
     with Client() as client:
         if file:
-            column_of = columns_for(chosen_version(client.task(task), None).fields, text_column)
+            active = chosen_version(client.task(task), None)
+            column_of = columns_for(active.fields, text_column)
             source = source_of(file, text_column, sheet, encoding, no_header)
             table = open_table(source, list(column_of.values()))
             warn(table.warnings)
-            body["inputs"] = _sample(
+            rows = (
                 _shortened(values)
                 for record, values in table.inputs(column_of)
                 if not record.problem and values.keys() >= column_of.keys()
             )
+            embeds = client.version(task, active.version).config.embedding_model is not None
+            body["inputs"] = _sample(rows, STUDENT_ROWS + (MOST_FURTHER_ROWS if embeds else 0))
         with finished_job(client, task_path(task, "/distill"), body, json=body) as job:
             made = parsed(Calibration, json.dumps(job.result))
     warn(notice.detail for notice in made.warnings)
@@ -76,10 +84,13 @@ def _shortened(row: dict[str, Any]) -> dict[str, Any]:
     return shortened
 
 
-def _sample(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Draw STUDENT_ROWS rows by reservoir sampling, since the file may be both large and sorted."""
+def _sample(rows: Iterable[dict[str, Any]], most: int) -> list[dict[str, Any]]:
+    """Draw rows by reservoir sampling, since the file may be both large and sorted."""
     generator = random.Random(0)
-    return nsmallest(STUDENT_ROWS, rows, key=lambda _: generator.random())
+    drawn = nsmallest(most, rows, key=lambda _: generator.random())
+    sizes = accumulate(len(json.dumps(row)) for row in drawn)
+    fitting = sum(size <= MOST_BYTES_SENT for size in sizes)
+    return drawn[: max(fitting, STUDENT_ROWS)]
 
 
 def suggest_a_student(task: str, table: Table, source: Source) -> None:

@@ -169,12 +169,23 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: TASK.linc.ndjson.")
     ] = None,
+    student: Annotated[
+        Path | None, typer.Option(help="Save only the student, to this file, for `linc.Student`.")
+    ] = None,
+    version: VersionOption = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save a task, with its versions and its rows' text, as one file."""
-    output = output or Path(f"{task}.linc.ndjson")
+    """Save a task, with its versions and its rows' text, as one file. Or save its student."""
+    if student and output:
+        raise InvalidInput("invalid_request", "Give --student or --output, and not both.")
+    if version is not None and not student:
+        raise InvalidInput("invalid_request", "--version goes with --student.")
+    output = student or output or Path(f"{task}.linc.ndjson")
     with Client() as client:
-        client.export_task(task, output)
+        if student:
+            client.export_student(task, student, version)
+        else:
+            client.export_task(task, output)
     if as_json:
         print_json({"task": task, "output": output})
     else:

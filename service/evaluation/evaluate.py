@@ -8,6 +8,7 @@ import numpy as np
 from calibrators.evidence import Evidence, difference_p_value
 from calibrators.novelty import answers_of
 from calibrators.readings import Readings
+from calibrators.students.teaching import with_answers
 from linc.schemas.common import Notice
 from linc.schemas.prediction import Drift, EvaluateRequest, Evaluation
 from service.context import Context
@@ -172,9 +173,9 @@ async def _answers(
         if ready is None:
             return {"auto": model}
         features, together, alone = features_of(version.plan, rows, read.embedding), model, model
-        for group, student in context.students.students_without_rows(cached, ready.student, rows):
-            alone = student.answer(features[group], alone=True).over(alone, group)
-            together = student.answer(features[group], alone=False).over(together, group)
+        for group, student in context.students.students_without_rows(cached, ready.cascade, rows):
+            alone = with_answers(alone, student.answer(features[group], alone=True), group)
+            together = with_answers(together, student.answer(features[group], alone=False), group)
         return {"auto": together, "model": model, "student": alone}
 
     return await asyncio.to_thread(answer)

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrators.arrays import Flags
 from calibrators.evidence import Evidence
-from calibrators.policy import DecisionPolicy
+from linc.inference.policy import DecisionPolicy
 from linc.schemas.calibration import Metrics
 from linc.schemas.common import Notice
 from linc.schemas.prediction import Guarantee

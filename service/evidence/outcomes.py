@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from calibrators.arrays import Flags, Floats, Integers
 from calibrators.evidence import Evidence
-from calibrators.metrics import entropy
+from linc.inference.guesses import entropy
 from service.data.naming import Naming
 from service.reading.arrays import Array
 

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from calibrators.promises.likeness import Impression, is_less_familiar, is_less_sure
 from calibrators.promises.promise import Promise
-from linc.schemas.common import Notice
+from linc.inference.likeness import Impression, is_less_familiar, is_less_sure, unlike_warning
 from linc.schemas.prediction import Guarantee, RecallGuarantee
 from service.evidence.advice import precision_advice
 from service.evidence.choice import ChosenEvidence
@@ -33,7 +32,7 @@ def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impressio
         judged = _without_recall(judged)
     if judged is rules:
         return rules
-    return judged.model_copy(update={"warnings": [*rules.warnings, _warning(rows)]})
+    return judged.model_copy(update={"warnings": [*rules.warnings, unlike_warning(rows)]})
 
 
 def _withdrawn(promise: Promise, share: float) -> Promise:
@@ -57,12 +56,3 @@ def _without_recall(rules: DecisionRules) -> DecisionRules:
     guarantee = recall_guarantee_of(promise, rules.recall_guarantee.basis)
     policy = replace(rules.policy, recall=promise)
     return rules.model_copy(update={"policy": policy, "recall_guarantee": guarantee})
-
-
-def _warning(rows: Impression) -> Notice:
-    detail = (
-        "These rows are plainly unlike the examples, so the promise does not cover them. "
-        f"{1 - rows.familiar.mean():.0%} are unfamiliar, and their mean confidence is "
-        f"{rows.confidence.mean():.0%}."
-    )
-    return Notice(code="unlike_examples", detail=detail)

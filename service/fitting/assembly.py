@@ -86,14 +86,18 @@ def assemble(
         entries=draft.entries,
         look=None if look in past_looks else look,
         readings=inputs.stored.packed,
-        student=student.rows if student else (),
-        student_readings=pile.packed_readings() if pile else {},
+        student=student.stored if student else None,
         held_back=live is not None and live.holds_back(estimate),
     )
 
 
 def _stored(student: TrainedStudent) -> StoredStudent:
-    return StoredStudent(**vars(student.thresholds), agreement_asked=student.pile.agreement)
+    return StoredStudent(
+        **vars(student.thresholds),
+        labeller=student.labeller,
+        agreement_asked=student.pile.wishes.agreement,
+        ngrams_only=student.pile.wishes.ngrams_only,
+    )
 
 
 def newcomer_refutes(estimate: Outcomes) -> bool:

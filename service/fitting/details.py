@@ -1,6 +1,7 @@
 """What a new version says of itself: its settings, figures and warnings."""
 
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
+from linc.inference.cascade import gates_alone, reads_embedding
 from linc.schemas.calibration import Config, Metrics, StudentSummary, VersionDetails
 from linc.schemas.common import Notice
 from service.evidence.comparison import held_back_warning, worse_warnings
@@ -82,7 +83,9 @@ def details_of(
 
 def _student_summary(student: TrainedStudent, estimate: Outcomes | None) -> StudentSummary:
     return StudentSummary(
-        rows=len(student.pile.rows),
+        rows=student.pile.size,
+        further_rows=len(student.pile.further),
+        needs_embedder=reads_embedding(gates_alone(student.thresholds.gates)),
         share=student.thresholds.share,
         agreement=student.thresholds.agreement,
         stages=[gate.reads for gate in student.thresholds.gates],

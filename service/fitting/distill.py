@@ -3,9 +3,10 @@
 import asyncio
 import random
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from linc.schemas.calibration import STUDENT_ROWS, AddExamplesRequest, DistillRequest
+from calibrators.students.teaching import Wishes
+from linc.schemas.calibration import AddExamplesRequest, DistillRequest
 from service.context import Context
 from service.data.record import Row
 from service.data.texts import exact_hash
@@ -14,11 +15,16 @@ from service.fitting.draft import draft_version
 from service.fitting.from_pool import with_self_training
 from service.fitting.inputs import FitInputs, parents_setup, read_inputs
 from service.fitting.new_version import retry_if_task_changed
-from service.fitting.pile import Pile, check_enough, read_pile, rows_of_pool, unlabelled_texts
+from service.fitting.pile import Pile, check_enough, pick_rows, read_pile, rows_of_pool
 from service.reading.reader import ReportProgress
 from service.reading.rows import unlabelled_rows
 
-MOST_INPUTS_LEARNED = 2 * STUDENT_ROWS
+
+@dataclass(frozen=True)
+class _Reading:
+    inputs: FitInputs
+    pile: Pile
+    for_model: list[Row]
 
 
 async def rows_to_learn(context: Context, task: str, request: DistillRequest) -> Sequence[Row]:
@@ -32,7 +38,7 @@ async def rows_to_learn(context: Context, task: str, request: DistillRequest) ->
             "Make a version without them first.",
         )
     if request.inputs is None:
-        rows = await asyncio.to_thread(rows_of_pool, context, cached.state, fields)
+        rows = await asyncio.to_thread(rows_of_pool, context, cached.state, cached.version.plan)
     else:
         rows = await asyncio.to_thread(unlabelled_rows, request.inputs, fields)
         random.Random(0).shuffle(rows)
@@ -49,18 +55,19 @@ async def distill(
 ) -> int:
     """Fit the active version's rows again, with a student. Returns the new version's number."""
     # The long reading is done before the task's lock is taken, so that no correction waits for it.
-    early, *_ = await _read(context, task, request, progress, None)
+    early = await _read(context, task, request, progress, None)
 
     async def attempt() -> tuple[FitInputs, Pile]:
-        inputs, pile, rows = await _read(context, task, request, progress, early)
+        reading = await _read(context, task, request, progress, early)
+        inputs = reading.inputs
         if request.inputs is not None:  # the task has no such rows to keep readings for
-            for row in rows:
+            for row in reading.for_model:
                 inputs.stored.packed.pop(exact_hash(row.fields), None)
         parent = (await context.cache.load(task, None)).version.details
         if "unlabelled_rows" in parent.config.method_options:
             inputs = await with_self_training(context, inputs)
         agreement = None if request.agreement == "auto" else request.agreement
-        return inputs, replace(pile, agreement=agreement)
+        return inputs, replace(reading.pile, wishes=Wishes(agreement, request.ngrams_only))
 
     return await retry_if_task_changed(context, task, attempt, request.activate, job_id)
 
@@ -70,21 +77,25 @@ async def _read(
     task: str,
     request: DistillRequest,
     progress: ReportProgress | None,
-    early: FitInputs | None,
-) -> tuple[FitInputs, Pile, list[Row]]:
+    early: _Reading | None,
+) -> _Reading:
     """Read the examples and the pile's rows, but for what the `early` reading has."""
     unchanged = AddExamplesRequest()
     draft = await asyncio.to_thread(draft_version, context, task, unchanged, "version")
     setup = await parents_setup(context, draft, unchanged)
-    inputs = await read_inputs(context, draft, early.setup if early else setup, progress)
+    inputs = await read_inputs(context, draft, early.inputs.setup if early else setup, progress)
 
     offered = await rows_to_learn(context, task, request)
-    most = STUDENT_ROWS if request.inputs is None else MOST_INPUTS_LEARNED
-    rows = unlabelled_texts(inputs, offered, most)
+    were_sent = request.inputs is not None
+    picked = await asyncio.to_thread(pick_rows, inputs, offered, were_sent=were_sent)
+    known_features = None
     if early:
-        inputs.usage.prompts += early.usage.prompts
-        inputs.usage.prompt_tokens += early.usage.prompt_tokens
-        if early.stored.key == inputs.stored.key:
-            wanted = {exact_hash(row.fields) for row in rows} & early.stored.packed.keys()
-            inputs.stored.packed |= {each: early.stored.packed[each] for each in wanted}
-    return inputs, await read_pile(context, inputs, rows, offered, progress), rows
+        before = early.inputs
+        inputs.usage.prompts += before.usage.prompts
+        inputs.usage.prompt_tokens += before.usage.prompt_tokens
+        if before.stored.key == inputs.stored.key:
+            wanted = {exact_hash(x.fields) for x in picked.for_model} & before.stored.packed.keys()
+            inputs.stored.packed |= {each: before.stored.packed[each] for each in wanted}
+            known_features = early.pile.further_features
+    pile = await read_pile(context, inputs, picked, progress, known_features)
+    return _Reading(inputs, pile, picked.for_model)

@@ -150,7 +150,7 @@ async def store_version(
     await asyncio.to_thread(_keep_probing_rows, context, inputs)
     looks = await asyncio.to_thread(context.looks.fits, task)
     rows, labels = inputs.size
-    rows += len(pile.rows) if pile else 0
+    rows += pile.size if pile else 0
     live = await live_version(context, inputs, may_hold_back=activate is None)
     new = await context.fit(partial(assemble, inputs, looks, pile, live), rows, labels)
     add = partial(context.versions.add, new, activate=activate is not False, job_id=job_id)

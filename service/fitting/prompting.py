@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from calibrators.methods import METHODS
+from linc.inference.excerpt import Excerpts, count_pieces
 from service.backends.protocol import Backend, ModelInfo
 from service.data.record import Row
 from service.data.texts import Fields
@@ -19,7 +20,6 @@ from service.prompts.defaults import (
     draw_demonstrations,
     instruction_with_labels,
 )
-from service.prompts.excerpt import Excerpts, count_pieces
 from service.prompts.prompt import Prompt
 
 MOST_AUTO_PREFIX_TOKENS = 2000

@@ -8,14 +8,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from calibrators.arrays import Flags
+from linc.inference.excerpt import Excerpts
+from linc.inference.inputs import TextReading
 from service.backends.protocol import Token, Tokens
-from service.prompts.excerpt import Excerpts
 from service.prompts.label_tokens import LabelTrie
 from service.prompts.prompt import Prompt
 from service.reading.arrays import Array
-
-# Several pages. There is a limit so that a field of a million characters costs no more.
-WHOLE_TEXT = Excerpts(pieces=4_000, tail_share=0.25)
 
 
 class ReadingPlan(BaseModel, frozen=True):
@@ -46,24 +44,18 @@ class ReadingPlan(BaseModel, frozen=True):
         """What the model reads of a row."""
         return self.excerpts.of(fields) if self.excerpts else dict(fields)
 
+    @cached_property
+    def text_reading(self) -> TextReading:
+        fields = self.prompt.template.fields
+        return TextReading(fields=fields, excerpts=self.excerpts, whole_texts=self.whole_texts)
+
     def joined(self, fields: Mapping[str, str]) -> str:
         """A row as one text, for the embedder and the n-grams."""
-        return "\n".join(fields[name] for name in self.prompt.template.fields)
+        return self.text_reading.joined(fields)
 
     def texts_of(self, rows: Sequence[dict[str, str]]) -> tuple[list[str], Flags]:
         """What the embedder and the n-grams read of each row; and which the model reads cut."""
-        truncated = np.zeros(len(rows), dtype=bool)
-        only, *others = self.prompt.template.fields
-        texts = [*map(self.joined, rows)] if others else [row[only] for row in rows]
-        if self.excerpts:
-            lengths = np.array([*map(len, texts)])
-            for index in np.flatnonzero(lengths > self.excerpts.pieces).tolist():
-                part = self.part_of(rows[index])
-                truncated[index] = part != rows[index]
-                if self.whole_texts:
-                    part = WHOLE_TEXT.of(rows[index])
-                texts[index] = self.joined(part)
-        return texts, truncated
+        return self.text_reading.texts_of(rows)
 
     def changed(self, **changes: Any) -> "ReadingPlan":
         return ReadingPlan(**(self.model_dump() | changes))

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from calibrators.arrays import Flags
-from linc.schemas.common import MAX_NAME_CHARACTERS, MAX_TEXT_CHARACTERS, Example, Notice, spell
+from linc.errors import LincError
+from linc.inference.inputs import read_fields
+from linc.schemas.common import MAX_NAME_CHARACTERS, Example, Notice, spell
 from service.data.record import Row
 from service.data.texts import Fields, normalised_hash
 from service.errors import InvalidInput
@@ -23,37 +25,10 @@ LISTED_BESIDE_FIELDS = {"demonstration", "representative"}
 
 def fields_of(value: Any, names: Sequence[str], where: str) -> Fields:
     """The named fields of one input. A bare text fills a template's only field."""
-    if type(value) is str and len(names) == 1 and len(value) <= MAX_TEXT_CHARACTERS:
-        return {names[0]: value}  # the commonest case by far, in a tenth of the time
-    if not isinstance(value, Mapping):
-        if len(names) > 1:
-            raise InvalidInput(
-                "missing_field", f"{where} must be an object with the fields {listed(names)}."
-            )
-        value = {names[0]: value}
-    fields = {}
-    for name in names:
-        text = spell(value.get(name))
-        if text is None and name in value and any(spell(value.get(other)) for other in names):
-            text = ""  # an empty cell beside a filled one
-        if text is None:
-            raise InvalidInput(
-                "missing_field",
-                f"{where} has no {name!r}, which the template needs. "
-                "Add it, or calibrate with a `template` that names the fields you have.",
-            )
-        if not isinstance(text, str):
-            raise InvalidInput(
-                "invalid_field", f"{name!r} in {where} must be a text, a number or a boolean."
-            )
-        if len(text) > MAX_TEXT_CHARACTERS:
-            raise InvalidInput(
-                "text_too_long",
-                f"{name!r} in {where} has {len(text)} characters, "
-                f"and the limit is {MAX_TEXT_CHARACTERS}. Shorten it.",
-            )
-        fields[name] = text
-    return fields
+    try:
+        return read_fields(value, names, where)
+    except LincError as fault:
+        raise InvalidInput(fault.code, fault.detail) from None
 
 
 def labelled_rows(examples: Sequence[Example], names: Sequence[str], where: str) -> list[Row]:

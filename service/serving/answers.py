@@ -1,19 +1,14 @@
 """Responses -> each row's part of the answer."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
-from calibrators.arrays import Flags, Floats
-from calibrators.metrics import entropy
-from calibrators.policy import DecisionPolicy
+from linc.inference.policy import DecisionPolicy
+from linc.inference.predictions import describe, prediction_columns
 from service.errors import InvalidInput, ServiceError
 from service.files.blocks import Block
 from service.serving.stages import Responses
 from service.versions.document import Version
 
-Columns = dict[str, list[Any]]
 NO_LABEL_SHOWN = InvalidInput(
     "no_label_shown",
     "No label is among the tokens that the server shows. Calibrate with method `wide`.",
@@ -29,25 +24,15 @@ def block_of(
 ) -> Block:
     """The rows among `failures` have values too, which mean nothing."""
     labels, guesses = version.labels, found.guesses
-    decided = policy.decide(guesses, found.familiar)
-    columns = _describe(guesses.probabilities, labels, top_k, version.multi_label)
-    columns["confidence"] = guesses.confidence.tolist()
+    columns = prediction_columns(
+        labels, guesses, found.familiar, policy, top_k, multi_label=version.multi_label
+    )
     columns["truncated"] = found.truncated.tolist()
-    columns["unfamiliar"] = (~found.familiar).tolist()
     columns["answered_by"] = ["student" if own else "model" for own in found.by_student.tolist()]
-    if version.multi_label:
-        columns["labels"] = _likeliest_first(guesses.chosen, guesses.probabilities, labels)
-    if decided.refusals:
-        columns["reason"] = decided.refusals
-        columns["accepted"] = [reason is None for reason in decided.refusals]
-    if decided.flagged is not None:
-        columns["flagged"] = decided.flagged.tolist()
-    if decided.sets is not None:
-        columns["prediction_set"] = _likeliest_first(decided.sets, guesses.probabilities, labels)
     block = Block(len(found.by_student), columns)
     if (read := found.read) and read.rows.has_labels:
         shown = np.flatnonzero(~read.label_not_shown.all(axis=1))
-        raw = _describe(read.rows[shown].features("label_probability"), labels, top_k)
+        raw = describe(read.rows[shown].features("label_probability"), labels, top_k)
         rows = (dict(zip(raw, row, strict=True)) for row in zip(*raw.values(), strict=True))
         block.put("raw", found.by_model[shown].tolist(), rows)
     return block
@@ -63,28 +48,3 @@ def failures(version: Version, found: Responses) -> dict[int, ServiceError]:
         places[index]: read.error(index, "this row") if read.failed[index] else NO_LABEL_SHOWN
         for index in np.flatnonzero(blind | read.failed).tolist()
     }
-
-
-def _likeliest_first(members: Flags, chances: Floats, labels: Sequence[str]) -> list[list[str]]:
-    rankings = np.argsort(np.where(members, -chances, 1), axis=1, kind="stable")
-    sizes = members.sum(axis=1)
-    pairs = zip(rankings[:, : sizes.max()].tolist(), sizes.tolist(), strict=True)
-    return [[labels[place] for place in ranking[:size]] for ranking, size in pairs]
-
-
-def _describe(
-    probabilities: Floats, labels: Sequence[str], top_k: int | None, multi_label: bool = False
-) -> Columns:
-    names = np.array(labels, dtype=object)
-    likeliest = names[probabilities.argmax(axis=1)].tolist()
-    if top_k == 1:  # what a large file asks for
-        tops = zip(likeliest, probabilities.max(axis=1).tolist(), strict=True)
-        shown = [{label: chance} for label, chance in tops]
-    elif top_k:
-        rankings = np.argsort(-probabilities, axis=1, kind="stable")[:, :top_k]
-        values = np.take_along_axis(probabilities, rankings, axis=1).tolist()
-        shown = [*map(dict, map(zip, names[rankings].tolist(), values))]
-    else:
-        shown = [dict(zip(labels, row, strict=True)) for row in probabilities.tolist()]
-    bits = entropy(probabilities, multi_label=multi_label).tolist()
-    return {"label": likeliest, "probabilities": shown, "entropy": bits}

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from calibrators.promises.likeness import FEWEST_ROWS_TO_TELL, Impression
-from linc.schemas.common import spell
+from linc.inference.inputs import id_of
+from linc.inference.likeness import FEWEST_ROWS_TO_TELL, Impression
 from linc.schemas.prediction import PredictOptions
 from service.context import Context
 from service.data.texts import Fields
@@ -191,7 +191,4 @@ async def _add_neighbours(
 
 
 def _id_of(value: Any) -> str | int | None:
-    if isinstance(value, UnreadableRow):
-        return value.id
-    given = value.get("id") if isinstance(value, Mapping) else None
-    return given if given is None or type(given) in {str, int} else str(spell(given))
+    return value.id if isinstance(value, UnreadableRow) else id_of(value)

@@ -10,10 +10,9 @@ import numpy as np
 
 from calibrators.arrays import Flags, Integers
 from calibrators.classifier import Guesses
-from calibrators.ngrams import plain_text
 from calibrators.novelty import answers_of
-from calibrators.students.features import Features, sparse_ngrams
-from calibrators.students.student import StudentAnswers
+from linc.inference.cascade import StudentAnswers
+from linc.inference.features import Features, Ngrams, plain_text
 from linc.schemas.prediction import AnswerWith
 from service.context import Context
 from service.data.texts import Fields
@@ -107,10 +106,10 @@ class Stages:
         def read() -> tuple[list[str], list[str], Features]:
             texts, found.truncated = plan.texts_of(rows)
             plain = list(map(plain_text, texts))
-            return texts, plain, Features(sparse_ngrams(plain), np.empty((len(rows), 0)))
+            return texts, plain, Features(Ngrams.of(plain), np.empty((len(rows), 0)))
 
         texts, plain, features = await run_in_thread_if_large(read, len(rows))
-        for stage in ready.student.stages_to_try(alone=alone):
+        for stage in ready.cascade.stages_to_try(alone=alone):
             waiting = answers.waiting
             if not len(waiting):
                 break
@@ -118,7 +117,7 @@ class Stages:
             if stage.gate.reads == "embedding":
                 embedding = await self.reader.embed(plan, [texts[index] for index in waiting])
                 own = Features(own.ngrams, embedding)
-            work = partial(ready.student.try_stage, stage, answers, own, alone=alone)
+            work = partial(ready.cascade.try_stage, stage, answers, own, alone=alone)
             await run_in_thread_if_large(work, len(own))
         if not alone:  # where a person has spoken, the student may only agree
             for index, text in enumerate(plain):

@@ -21,6 +21,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 
@@ -150,7 +151,9 @@ student_rows = _of_task(
     Column("number", Integer, primary_key=True),
     Column("id", Text, nullable=False),
     Column("normalised_hash", String(32), nullable=False),
-    Column("numbers", LargeBinary, nullable=False),  # empty for a further id of a text
+    Column("numbers", LargeBinary, nullable=False),  # see `StudentRow`
+    Column("is_example", Boolean, nullable=False, server_default=false()),
+    Index("student_rows_by_text", "task", "normalised_hash"),
 )
 
 # What the teacher read of a student's unlabelled rows, so that a later version can teach again.
@@ -159,6 +162,21 @@ student_readings = _of_task(
     Column("plan", String(32), primary_key=True),
     Column("normalised_hash", String(32), primary_key=True),
     Column("numbers", LargeBinary, nullable=False),
+)
+
+# The embedding and the n-grams of each row that a student learned from and the model did not read.
+student_features = _of_task(
+    "student_features",
+    Column("plan", String(32), primary_key=True),
+    Column("normalised_hash", String(32), primary_key=True),
+    Column("numbers", LargeBinary, nullable=False),
+)
+
+# What a student's rows were last solved to. It can be solved again, so no export has it.
+student_weights = _of_task(
+    "student_weights",
+    Column("version", Integer, primary_key=True),
+    Column("weights", LargeBinary, nullable=False),
 )
 
 # Each time that a promise could be tested: a fit on a new sample, or a test on fresh rows. They

@@ -26,6 +26,7 @@ TASK_TABLES = (
     tables.versions,
     tables.student_rows,
     tables.student_readings,
+    tables.student_features,
     tables.looks,
     tables.activations,
 )
@@ -146,7 +147,8 @@ class TaskStore:
             create_task(connection, task)
             change_rows(connection, task, deletions=tasks.c.deletions + 1, **fresh)
             deleted = 0
-            for table in (*TASK_TABLES, tables.holds, tables.pool_learners, tables.jobs):
+            not_exported = tables.holds, tables.pool_learners, tables.student_weights, tables.jobs
+            for table in (*TASK_TABLES, *not_exported):
                 deleted += connection.execute(delete(table).where(table.c.task == task)).rowcount
             if not deleted and not being_made:
                 raise unknown_task(task)

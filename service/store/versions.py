@@ -18,7 +18,7 @@ from service.store.jobs import JobStore
 from service.store.looks import add_fit
 from service.store.readings import add_readings
 from service.store.record import append
-from service.store.students import StudentRow, add_student, add_student_readings, delete_student
+from service.store.students import NewStudent, add_student, delete_student
 from service.store.tables import activations, jobs, looks, tasks, versions
 from service.store.tasks import TaskState, change_rows, take_numbers, task_deleted, touch_task
 
@@ -42,8 +42,7 @@ class NewVersion:
     entries: Record
     look: Look | None  # its sample, unless an earlier fit had the same
     readings: Mapping[str, bytes]
-    student: Sequence[StudentRow]
-    student_readings: Mapping[str, bytes]
+    student: NewStudent | None
     held_back: bool  # it is clearly worse than the active version
 
 
@@ -97,8 +96,8 @@ class VersionStore:
             add_readings(connection, task, new.columns["plan"], new.readings)
             own = {"number": number, "created_at": datetime.now(UTC), "job_id": job_id}
             connection.execute(versions.insert().values(task=task, **own, **new.columns))
-            add_student(connection, task, number, new.student)
-            add_student_readings(connection, task, new.columns["plan"], new.student_readings)
+            if new.student:
+                add_student(connection, task, number, new.columns["plan"], new.student)
             if new.look is not None:
                 add_fit(connection, task, number, new.look)
             if activate and not new.held_back:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_serializer
 
+from linc.inference.features import Features
 from linc.schemas.calibration import TaskSettings
 from linc.schemas.common import NO_CONTROL_CHARACTERS, Share
 from linc.schemas.tasks import VersionSummary
@@ -17,7 +18,7 @@ from service.evidence.outcomes import Outcomes
 from service.files.stored_cells import CellTypes, restored_cell
 from service.store.versions import RowUse
 from service.versions.document import Version
-from service.versions.students import unpack
+from service.versions.students import unpack, unpack_features
 
 MOST_STUDENT_ROWS = 5_000
 MOST_READING_BYTES = 100_000
@@ -159,12 +160,22 @@ class _StudentRow(_Record):
     id: Text
     normalised_hash: Hash
     numbers: bytes
+    is_example: bool = False
 
     def key(self) -> tuple[Any, ...]:
         return self.version, self.number
 
 
 class _StudentReading(_Record):
+    plan: Hash
+    normalised_hash: Hash
+    numbers: bytes
+
+    def key(self) -> tuple[Any, ...]:
+        return self.plan, self.normalised_hash
+
+
+class _StudentFeatures(_Record):
     plan: Hash
     normalised_hash: Hash
     numbers: bytes
@@ -201,6 +212,7 @@ RECORDS: dict[str, type[_Record]] = {
     "versions": _Version,
     "student_rows": _StudentRow,
     "student_readings": _StudentReading,
+    "student_features": _StudentFeatures,
     "looks": _Look,
     "activations": _Activation,
 }
@@ -230,6 +242,7 @@ class _Checker:
         self.reading_bytes: dict[str, int] = {}
         self.student_reading_bytes: dict[str, int] = {}
         self.versions: dict[int, Version | None] = {}
+        self.dimensions: dict[str, int] = {}  # of each plan's embedding
         self.student_rows: dict[int, int] = {}
 
     def row(self, row: _Row) -> None:
@@ -283,6 +296,8 @@ class _Checker:
                 self.versions[record.number] = self._version(record)
             case _StudentRow() if record.numbers:
                 self._student_row(record)
+            case _StudentFeatures() if record.plan in self.dimensions:
+                _check_features(unpack_features([record.numbers], self.dimensions[record.plan]))
             case _Look():
                 _require(len(record.sample or b"") % 8 == 0)
                 _check_outcomes(record.outcomes)
@@ -327,13 +342,16 @@ class _Checker:
         plan, embedded = version.plan, version.fingerprint.embedding.shape[1]
         width = 4 * (plan.trie.paths.shape[1] + len(plan.probes) + embedded)
         _require(self.reading_bytes.get(record.plan, width) == width)
-        for gate in version.student.gates if version.student else ():
+        _require(self.dimensions.setdefault(record.plan, embedded) == embedded)
+        student = version.student
+        for gate in filter(None, (*student.gates, student.labeller) if student else ()):
             numbers = [gate.least_familiarity, gate.least_likeness, *gate.line]
             sureness = np.array([gate.least_sureness, gate.least_sureness_alone])
             _require(bool(np.isfinite([*numbers, *sureness, *(gate.whole_set or ())]).all()))
             _require(len(gate.whole_set or ()) == (2 if version.multi_label else 0))
             _require(gate.reads != "embedding" or embedded > 0)
             _require(bool((sureness >= 0).all()))
+            _require(gate.other is None or 0 <= gate.other[0] < len(labels))
         return version
 
     def _student_row(self, row: _StudentRow) -> None:
@@ -344,7 +362,11 @@ class _Checker:
         features, targets = unpack(version, [row.numbers])
         _require(self.student_rows[row.version] <= MOST_STUDENT_ROWS)
         _require(bool(np.isfinite(targets).all()))
-        _require(bool((np.linalg.norm(features.embedding, axis=1) < 1.01).all()))
+        _check_features(features)
+
+
+def _check_features(row: Features) -> None:
+    _require(bool(np.linalg.norm(row.embedding.astype(float)) < 1.01))
 
 
 def _check_outcomes(document: str | None, labels: list[str] | None = None) -> Outcomes | None:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, PositiveFloat
 from calibrators.classifier import Classifier
 from calibrators.novelty import OtherLabel
 from calibrators.readings import FeatureKind
-from calibrators.students.student import StageThresholds
+from linc.inference.cascade import StageThresholds, gates_alone, reads_embedding
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.prediction import AnswerWith
 from service.data.background import BACKGROUND_TEXTS
@@ -36,10 +36,17 @@ class StoredStudent(BaseModel):
     cost: PositiveFloat
     cost_alone: PositiveFloat
     agreement_asked: float | None = None
+    ngrams_only: bool = False
+    # With further rows, which the model did not read: how the embedding stage labels them.
+    labeller: StageThresholds | None = None
 
     @property
     def embeds(self) -> bool:
-        return any(gate.reads == "embedding" for gate in self.gates)
+        return reads_embedding(self.gates)
+
+    @property
+    def embeds_alone(self) -> bool:
+        return reads_embedding(gates_alone(self.gates))
 
 
 class Version(BaseModel):

@@ -39,7 +39,8 @@ class ModelCheck:
     async def ensure_embedder(self, cached: CachedVersion) -> None:
         """All that a student needs in order to answer alone."""
         version, due = cached.version, time.monotonic() - self._settings.model_check_seconds
-        if not (version.student and version.student.embeds) or cached.embedder_checked_at >= due:
+        embeds = version.student and version.student.embeds_alone
+        if not embeds or cached.embedder_checked_at >= due:
             return
         if not (change := self._missing_embedder(version.plan)):
             now = await Reader(self._backend, self._embedders).reference_embedding(version.plan)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from calibrators.evidence import Evidence
-from calibrators.metrics import entropy
+from linc.inference.guesses import entropy
 from service.evidence.curves import precision_curve, reliability
 from service.evidence.outcomes import Outcomes, RawOutcomes
 

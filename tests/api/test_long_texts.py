@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.prompts.excerpt import GAP, Excerpts, count_pieces
+from linc.inference.excerpt import GAP, Excerpts, count_pieces
 from tests.support import (
     TICKETS,
     add,

@@ -12,7 +12,7 @@ from scipy.stats import beta, binomtest
 from calibrators.crossfit import fold_classifiers, out_of_fold
 from calibrators.method import FitData
 from calibrators.methods.baselines import fit_none
-from calibrators.promises.coverage import coverage_threshold, prediction_sets
+from calibrators.promises.coverage import coverage_threshold
 from calibrators.promises.precision import precision_promise
 from calibrators.promises.promise import after_looks
 from calibrators.promises.recall import recall_promise
@@ -23,6 +23,7 @@ from calibrators.promises.refutation import (
     refuted_after_each_row,
 )
 from calibrators.readings import Readings
+from linc.inference.policy import prediction_sets
 from tests.calibrators.evidence import evidence_of, ranked
 
 RUNS = 2000

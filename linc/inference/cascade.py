@@ -1,17 +1,14 @@
-"""A student: one or two stages, each of which answers the rows that pass its gate."""
+"""A student's cascade: one or two stages, each of which answers the rows that pass its gate."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import log_expit, log_softmax
 
-from calibrators.arrays import Flags, Floats, Integers
-from calibrators.classifier import Guesses
-from calibrators.evidence import Evidence
-from calibrators.students.features import Features, Reads
-from calibrators.students.regression import FAMILIARITY, FURTHER_OUTPUTS, LIKENESS, Regression
+from linc.inference.arrays import Flags, Floats, Integers
+from linc.inference.features import Features, Reads
+from linc.inference.guesses import Guesses, sigmoid, softmax
+from linc.inference.regression import FAMILIARITY, FURTHER_OUTPUTS, LIKENESS, Regression
 
 CLOSED = 2.0  # a threshold that no row's sureness reaches
 BEND = 0.1  # the score at which arcsinh turns from linear to logarithmic
@@ -38,17 +35,22 @@ class StageThresholds:
     least_likeness: float
     least_sureness: float = CLOSED
     least_sureness_alone: float = CLOSED
+    answers_all_alone: bool = False  # with no model to ask, no later stage is asked either
+    # The column of a label for "none of these", and the likeness below which a row gets it.
+    other: tuple[int, float] | None = None
 
     def guesses(self, scores: Floats) -> Guesses:
         """Turn the regression's scores, (rows, outputs), into calibrated predictions."""
         linear_weight, log_weight, offset = self.line
         linear_term, log_term = logit_terms(scores)
         logits = linear_weight * linear_term + log_weight * log_term + offset
-        if self.whole_set is None:
-            log_probabilities = log_softmax(logits, axis=1)
-        else:
-            log_probabilities = log_expit(logits)
-        return Guesses.from_probabilities(np.exp(log_probabilities), self.whole_set)
+        if self.whole_set is not None:
+            return Guesses.from_probabilities(sigmoid(logits), self.whole_set)
+        guesses = Guesses.from_probabilities(softmax(logits), None)
+        if self.other is None:
+            return guesses
+        column, least_likeness = self.other
+        return guesses.with_other_label(scores[:, LIKENESS] < least_likeness, column)
 
     def is_like(self, scores: Floats) -> Flags:
         """(rows,): whether each row is like those that the student learned from."""
@@ -67,6 +69,15 @@ class StageThresholds:
             return guesses.confidence
         second = np.where(guesses.chosen, 0, guesses.probabilities).max(axis=1)
         return np.asarray(guesses.confidence - second)
+
+
+def reads_embedding(gates: Sequence[StageThresholds]) -> bool:
+    return any(gate.reads == "embedding" for gate in gates)
+
+
+def gates_alone(gates: Sequence[StageThresholds]) -> Sequence[StageThresholds]:
+    """Those of a cascade's gates that a row can meet when there is no model to ask."""
+    return gates[:1] if gates[0].answers_all_alone else gates
 
 
 @dataclass(frozen=True)
@@ -91,30 +102,9 @@ class StudentAnswers:
     def waiting(self) -> Integers:
         return np.flatnonzero(~self.answered)
 
-    def over(self, model: Evidence, rows: Flags | None = None) -> Evidence:
-        """Return a copy of the model's evidence, with the student's answers wherever it gave one.
-
-        These answers are to the `rows` of `model`, or else to all of them.
-        """
-        indices = np.arange(len(model)) if rows is None else np.flatnonzero(rows)
-        answered_rows = indices[self.answered]
-
-        def merged(of_model: NDArray[Any], of_student: NDArray[Any]) -> NDArray[Any]:
-            values = of_model.copy()
-            values[answered_rows] = of_student[self.answered]
-            return values
-
-        return replace(
-            model,
-            probabilities=merged(model.probabilities, self.guesses.probabilities),
-            confidence=merged(model.confidence, self.guesses.confidence),
-            chosen=merged(model.chosen, self.guesses.chosen),
-            familiar=merged(model.familiar, self.familiar),
-        )
-
 
 @dataclass(frozen=True)
-class Student:
+class Cascade:
     stages: tuple[Stage, ...]
 
     @property
@@ -123,7 +113,10 @@ class Student:
 
     def stages_to_try(self, *, alone: bool) -> list[Stage]:
         """List the stages that can answer a row. A closed one does so only with no model to ask."""
-        return [stage for stage in self.stages if alone or stage.gate.least_sureness < CLOSED]
+        if alone:
+            count = len(gates_alone([stage.gate for stage in self.stages]))
+            return list(self.stages[:count])
+        return [stage for stage in self.stages if stage.gate.least_sureness < CLOSED]
 
     def try_stage(
         self, stage: Stage, found: StudentAnswers, waiting: Features, *, alone: bool
@@ -136,20 +129,31 @@ class Student:
         gate = stage.gate
         scores = stage.regression.scores(waiting)
         guesses = gate.guesses(scores)
-        if alone and stage is self.stages[-1]:
-            passes = np.ones(len(waiting), dtype=bool)
-        else:
+        familiar = gate.is_familiar(scores)
+        rows = found.waiting
+        if not (alone and stage is self.stages_to_try(alone=True)[-1]):
             threshold = gate.least_sureness_alone if alone else gate.least_sureness
             passes = gate.is_like(scores) & (gate.sureness(guesses) >= threshold)
-        rows = found.waiting[passes]
-        found.guesses.put(rows, guesses[passes])
-        found.familiar[rows] = gate.is_familiar(scores)[passes]
+            rows, guesses, familiar = rows[passes], guesses[passes], familiar[passes]
+        found.guesses.put(rows, guesses)
+        found.familiar[rows] = familiar
         found.answered[rows] = True
 
-    def answer(self, rows: Features, *, alone: bool) -> StudentAnswers:
-        """Pass the rows through the stages in turn."""
+    def answer(
+        self, rows: Features, *, alone: bool, embed: Callable[[Integers], Floats] | None = None
+    ) -> StudentAnswers:
+        """Pass the rows through the stages in turn.
+
+        If they come without their embedding, `embed` gives it for the rows that need it.
+        """
         label_count = len(self.stages[0].regression.offsets) - FURTHER_OUTPUTS
         found = StudentAnswers.blank(len(rows), label_count)
         for stage in self.stages_to_try(alone=alone):
-            self.try_stage(stage, found, rows[found.waiting], alone=alone)
+            waiting = found.waiting
+            if not len(waiting):
+                break
+            features = rows if len(waiting) == len(rows) else rows[waiting]
+            if embed and stage.gate.reads == "embedding":
+                features = Features(features.ngrams, embed(waiting))
+            self.try_stage(stage, found, features, alone=alone)
         return found

@@ -1,14 +1,23 @@
 """From probabilities to decisions: accept, flag, or give a set of labels."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from calibrators.arrays import Flags
-from calibrators.classifier import Guesses
-from calibrators.promises.coverage import prediction_sets
-from calibrators.promises.precision import scores_and_eligibility
-from calibrators.promises.promise import Promise
+from linc.inference.arrays import Flags, Floats
+from linc.inference.guesses import Guesses
+
+
+@dataclass(frozen=True)
+class Promise:
+    status: Literal["met", "too_few_examples", "unattainable", "refuted", "unlike_examples"]
+    threshold: float | None
+    share: float  # of the rows that are accepted, or flagged
+    automated: float  # the share that nobody need read: the more, the bolder the promise
+    min_examples: int
+    more_examples: int = 0
+    refused_labels: tuple[int, ...] = ()  # the columns of those that are never accepted
 
 
 @dataclass(frozen=True)
@@ -50,5 +59,22 @@ class DecisionPolicy:
             "low_confidence": scores < (promise.threshold or 0.0),
             "unreliable_label": guesses.chosen[:, list(promise.refused_labels)].any(axis=1),
         }
-        reasons = np.select(list(rows_by_reason.values()), list(rows_by_reason), default="")
-        return [reason or None for reason in reasons.tolist()]
+        reasons = np.array([*rows_by_reason, None], dtype=object)
+        first = np.select(list(rows_by_reason.values()), range(len(rows_by_reason)), default=-1)
+        return list(reasons[first].tolist())
+
+
+def scores_and_eligibility(
+    probabilities: Floats, confidence: Floats, chosen: Flags, label: int | None
+) -> tuple[Floats, Flags]:
+    """Return each row's score to compare with the threshold, and whether it can be accepted."""
+    if label is None:
+        return confidence, np.ones(len(confidence), dtype=bool)
+    return probabilities[:, label], chosen[:, label]
+
+
+def prediction_sets(probabilities: Floats, threshold: float) -> Flags:
+    """(rows, labels): the labels that reach the threshold. The top label is always in."""
+    members = (probabilities >= threshold) & (probabilities > 0)
+    members[np.arange(len(members)), probabilities.argmax(axis=1)] = True
+    return members
