@@ -190,7 +190,8 @@ def _records(
         if number <= header.last_row:
             continue
         # A lone "" is how a table of one column writes a row with no text.
-        if all(map(is_empty, cells)) and not (width == 1 and cells == [""]):
+        starts_with_text = cells and type(cells[0]) is str and cells[0].strip()  # a quick way out
+        if not starts_with_text and all(map(is_empty, cells)) and (width, cells) != (1, [""]):
             empty += 1
             if empty > most_rows:
                 raise refusal
