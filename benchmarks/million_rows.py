@@ -2,6 +2,7 @@
 
 import csv
 import filecmp
+import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from itertools import chain, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 import pyarrow.csv
 import pyarrow.parquet
 import typer
@@ -37,6 +39,12 @@ def same_rows(ours: str, bare: str) -> bool:
     return bool(written.equals(pyarrow.csv.read_csv(bare).select(names)))
 
 
+def processor_seconds(service: int) -> tuple[float, float]:
+    """Used so far by the commands that have ended, and by the service."""
+    commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return commands.ru_utime + commands.ru_stime, sum(psutil.Process(service).cpu_times()[:2])
+
+
 def main(
     data: Path,
     rows: int = 1_000_000,
@@ -62,18 +70,23 @@ def main(
                 write_rows(Path(source), texts, count)
                 if parquet:
                     pyarrow.parquet.write_table(pyarrow.csv.read_csv(source), given)
+                before = processor_seconds(server.process.pid)
                 process = subprocess.Popen(
                     command, env=environment(url=server.url), stdout=subprocess.DEVNULL
                 )
                 with ThreadPoolExecutor(1) as threads:
                     of_service = threads.submit(peak_megabytes, server.process.pid, process.wait)
                     own, took = peak_megabytes(process.pid, process.wait)
-                plain = float(subprocess.run(script, check=True, capture_output=True).stdout)
+                after = processor_seconds(server.process.pid)
+                said = subprocess.run(script, check=True, capture_output=True).stdout
+                plain, of_bare = map(float, said.split())
                 if process.returncode or not same_rows(ours, bare):
                     raise RuntimeError("the two files differ")
                 rates = [round(count / each) for each in (took, plain)]
-                table.append([count, *rates, plain / took, own, of_service.result()[0]])
+                used = [after[0] - before[0], after[1] - before[1], of_bare]
+                table.append([count, *rates, plain / took, own, of_service.result()[0], *used])
     titles = ["rows", "linc predict, rows/s", "bare, rows/s", "ratio", "command, MB", "service, MB"]
+    titles += ["command, processor s", "service, processor s", "bare, processor s"]
     print_table(titles, table)
 
 

@@ -19,7 +19,7 @@ from linc.inference.cascade import Cascade, StudentAnswers
 from linc.inference.embedder import Embed, checked_embedder
 from linc.inference.excerpt import Fields
 from linc.inference.features import Features, Ngrams, plain_text
-from linc.inference.inputs import id_of, read_fields
+from linc.inference.inputs import bare_texts, id_of, read_fields
 from linc.inference.likeness import Impression, is_less_familiar, is_less_sure, unlike_warning
 from linc.inference.policy import DecisionPolicy
 from linc.inference.predictions import prediction_columns
@@ -72,7 +72,8 @@ class Student:
         precision = _find(about.precisions, target_precision, "target_precision")
         sets = _find(about.coverages, coverage, "coverage")
 
-        inputs = rows_of(inputs, "inputs")
+        if not (isinstance(inputs, list) and set(map(type, inputs)) == {str}):
+            inputs = rows_of(inputs, "inputs")
         rows, errors = _read(inputs, about.reading.fields)
         texts, truncated = about.reading.texts_of(rows)
         found = self._answer(texts)
@@ -160,6 +161,8 @@ def _find(targets: Sequence[Target], asked: float | None, option: str) -> Target
 
 def _read(inputs: list[Any], names: list[str]) -> tuple[list[Fields], dict[int, LincError]]:
     """The inputs that can be read, and by place what is wrong with the others."""
+    if (texts := bare_texts(inputs, names)) is not None:
+        return texts, {}
     rows, errors = [], {}
     for place, value in enumerate(inputs):
         try:
@@ -174,6 +177,7 @@ def _one_for_each_input(
 ) -> list[dict[str, Any]]:
     predictions, rest = [], iter(answered)
     for place, value in enumerate(inputs):
+        prediction: dict[str, Any]
         if error := errors.get(place):
             prediction = {"error": {"code": error.code, "detail": error.detail}}
         else:

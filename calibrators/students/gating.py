@@ -24,6 +24,9 @@ COSTS: dict[Reads, float] = {"ngrams": 0.002, "embedding": 0.08}
 MOST_COST = 0.8
 # The accuracy that may be lost, if the teacher's probabilities are true.
 EXPECTED_LOSS = 0.01
+# They are not quite: where a good student differs from an unsure teacher, it is right about as
+# often. So one from a large pile may use this much, if it then answers nearly all the rows.
+EXPECTED_LOSS_IF_NEARLY_ALL, NEARLY_ALL = 0.02, 0.95
 # With no model to ask, n-grams may lose this much against the embedding that they spare.
 EXPECTED_LOSS_ALONE = 0.01
 AGREEMENT_CONFIDENCE = 0.9
@@ -66,7 +69,11 @@ class _Trial:
 
 
 def choose_gates(
-    scores: Mapping[Reads, Floats], teacher: TeacherAnswers, agreement: float | None
+    scores: Mapping[Reads, Floats],
+    teacher: TeacherAnswers,
+    agreement: float | None,
+    *,
+    from_large_pile: bool = False,
 ) -> ChosenThresholds:
     """Choose the cheapest cascade that keeps `agreement` with the teacher, or else its accuracy.
 
@@ -84,7 +91,11 @@ def choose_gates(
         trials.append(_Trial(gate, sureness, differs, loss, harm))
 
     budget = _harm_budget(len(teacher.familiar), agreement)
-    best = min(_candidates(trials, budget), key=lambda choice: choice.cost)
+    best = _cheapest(trials, budget)
+    if from_large_pile and agreement is None:
+        bolder = _cheapest(trials, EXPECTED_LOSS_IF_NEARLY_ALL * len(teacher.familiar))
+        if bolder.share >= NEARLY_ALL:
+            best = bolder
     if best.cost > MOST_COST:
         gate = min(trials, key=lambda trial: trial.differs.sum()).gate
         best = ChosenThresholds(
@@ -122,6 +133,10 @@ def _with_threshold_alone(
     ngram_gate = replace(ngram_gate, least_sureness_alone=alone.gates[0].least_sureness)
     cost = COSTS["ngrams"] + COSTS["embedding"] * (1 - alone.share)
     return replace(choice, gates=(ngram_gate, choice.gates[-1]), cost_alone=cost)
+
+
+def _cheapest(trials: list[_Trial], budget: float) -> ChosenThresholds:
+    return min(_candidates(trials, budget), key=lambda choice: choice.cost)
 
 
 def _candidates(trials: list[_Trial], budget: float) -> Iterator[ChosenThresholds]:

@@ -68,7 +68,7 @@ class StudentTrainer:
         places = np.searchsorted(second_step.learned_keys, self._material.rows.ngrams.keys())
         scores["ngrams"][:, :-FURTHER_OUTPUTS] = second_step.held_out_scores[places[is_read]]
         offered = {reads: scores[reads] for reads in self._reads}
-        choice = choose_gates(offered, teacher, self._agreement)
+        choice = choose_gates(offered, teacher, self._agreement, from_large_pile=True)
         cascade = solver.cascade(choice.gates, targets, nothing, second_step)
         return Taught(cascade, choice, targets, labeller)
 

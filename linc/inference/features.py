@@ -6,12 +6,12 @@ Stored students depend on every constant here.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from linc.inference.arrays import Flags, Floats, Integers
+from linc.inference.arrays import Flags, Floats, Integers, in_blocks
 
 # `embedding` reads the n-grams too, since they cost next to nothing beside it.
 Reads = Literal["ngrams", "embedding"]
@@ -28,6 +28,7 @@ EMBEDDING_SHARPNESS = 2.0
 # These two keep the work within the processor's cache, and change no result.
 ROWS_HASHED_AT_ONCE = 128
 WEIGHTS_GATHERED_AT_ONCE = 100_000
+WIDTH_STEP = 32
 
 
 def _mixed(hashes: Integers, added: Integers | int = 0) -> Integers:
@@ -78,37 +79,35 @@ class Ngrams:
     def keys(self) -> Integers:
         """(rows,): a 64-bit hash of each row's columns, by which a row is recognised."""
         keys = np.zeros(len(self), np.uint64)
-        for rows, columns in self._rectangles(1):
-            keys[rows] = _COLUMN_KEYS.take(columns).sum(axis=1)
+        for rows in in_blocks(np.flatnonzero(self.counts)):
+            start, end = self.bounds[rows[0]], self.bounds[rows[-1] + 1]
+            of_columns = _COLUMN_KEYS.take(self.columns[start:end])
+            keys[rows] = np.add.reduceat(of_columns, self.bounds[rows] - start)
         return keys
 
     def __matmul__(self, weights: Floats) -> Floats:
-        """(COLUMNS, outputs) -> (rows, outputs). No row's result depends on the others."""
-        sums = np.zeros((len(self), weights.shape[1]), np.float32)
-        ones = np.ones(self.counts.max(initial=0), np.float32)
-        for rows, columns in self._rectangles(weights.shape[1]):
-            sums[rows] = ones[: columns.shape[1]] @ weights.take(columns, axis=0)
-        sums *= self.values[:, None]
-        return sums
+        """(COLUMNS, outputs) -> (rows, outputs). No row's result depends on the others.
 
-    def _rectangles(self, outputs: int) -> Iterator[tuple[Integers, Integers]]:
-        """Yield some rows that have equally many columns, and those columns as (rows, count).
-
-        NumPy is quick only on such rectangles: its `reduceat` takes several times as long.
+        NumPy is quick only on rectangles. So each row is padded to a round number of columns, and
+        rows of one width go together.
         """
-        order = np.argsort(self.counts, kind="stable")
-        counts, starts = self.counts[order], self.bounds[order]
-        changes = np.flatnonzero(np.diff(counts, prepend=0)).tolist()
-        for first, last in pairwise([*changes, len(order)]):
-            count = int(counts[first])
-            # Each row of this view is the run of `count` columns that starts there.
-            runs = np.ndarray(
-                (len(self.columns) - count + 1, count), np.uint16, self.columns, strides=(2, 2)
-            )
-            step = max(WEIGHTS_GATHERED_AT_ONCE // (count * outputs), 1)
-            for at in range(first, last, step):
-                part = slice(at, min(at + step, last))
-                yield order[part], runs[starts[part]]
+        outputs = weights.shape[1]
+        sums = np.zeros((len(self), 1, outputs), np.float32)
+        widths = -(-self.counts // WIDTH_STEP) * WIDTH_STEP
+        padded = np.concatenate([self.columns, np.zeros(WIDTH_STEP, np.uint16)])
+        values = self.values
+        for width in np.unique(widths[widths > 0]).tolist():
+            runs = sliding_window_view(padded, width)  # the columns from each place on
+            of_width = np.flatnonzero(widths == width)
+            step = max(WEIGHTS_GATHERED_AT_ONCE // (width * outputs), 1)
+            for block in in_blocks(of_width):
+                columns = runs[self.bounds[block]]
+                is_own = np.arange(width) < self.counts[block, None]
+                factors = (is_own * values[block, None])[:, None]
+                for at in range(0, len(block), step):
+                    part = slice(at, at + step)
+                    sums[block[part]] = factors[part] @ weights.take(columns[part], axis=0)
+        return sums[:, 0]
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,16 @@ class TextReading(BaseModel, frozen=True):
         return texts, truncated
 
 
+def bare_texts(inputs: Sequence[Any], names: Sequence[str]) -> list[Fields] | None:
+    """A quick `read_fields` for a large batch, if every input is a text that can be read."""
+    if len(names) > 1 or set(map(type, inputs)) != {str}:
+        return None
+    if max(map(len, inputs)) > MAX_TEXT_CHARACTERS:
+        return None
+    (name,) = names
+    return [{name: text} for text in inputs]
+
+
 def read_fields(value: Any, names: Sequence[str], where: str) -> Fields:
     """The named fields of one input. A bare text fills a template's only field."""
     if type(value) is str and len(names) == 1 and len(value) <= MAX_TEXT_CHARACTERS:

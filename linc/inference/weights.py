@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
@@ -30,7 +31,7 @@ def read_weights(archive: ZipFile, gates: Sequence[StageThresholds], labels: int
     """Raise ValueError or KeyError unless the archive has whole weights for each gate's stage."""
     stages = []
     for gate in gates:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for part in fields(Regression):
             content = archive.read(f"{gate.reads}/{part.name}.npy")
             values = read_array(io.BytesIO(content), allow_pickle=False)

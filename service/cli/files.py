@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
+from json.encoder import encode_basestring
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from service.files.labelled import Answered, beside
 from service.files.table import Table
 from service.files.writing import WRITTEN_FORMATS
 
-ROWS_PER_PIECE = 200
+ROWS_PER_PIECE = 1_000
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -93,11 +94,11 @@ def _only_job_for(destination: str | None, client: Client, job: Job) -> Iterator
 
 
 def _pieces(inputs: Iterator[dict[str, Any]], first_field: str) -> Iterator[bytes]:
-    encode, alone = json.JSONEncoder(ensure_ascii=False).encode, {first_field}
+    encode = json.JSONEncoder(ensure_ascii=False).encode
 
     def line(row: dict[str, Any]) -> str:
-        bare = row.keys() == alone and isinstance(row[first_field], str)
-        return encode(row[first_field] if bare else row)
+        text = row.get(first_field)
+        return encode_basestring(text) if len(row) == 1 and isinstance(text, str) else encode(row)
 
     while lines := [*map(line, islice(inputs, ROWS_PER_PIECE))]:
         yield ("\n".join(lines) + "\n").encode(errors="replace")

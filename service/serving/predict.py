@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from linc.inference.inputs import id_of
+from linc.inference.inputs import bare_texts, id_of
 from linc.inference.likeness import FEWEST_ROWS_TO_TELL, Impression
 from linc.schemas.prediction import PredictOptions
 from service.context import Context
@@ -151,6 +151,8 @@ def _rows_of(
     inputs: Sequence[Any], names: Sequence[str], first_index: int
 ) -> tuple[list[Fields], dict[int, ServiceError]]:
     """The inputs that can be read, and by place what is wrong with the others."""
+    if (texts := bare_texts(inputs, names)) is not None:
+        return texts, {}
     rows, errors = [], dict[int, ServiceError]()
     for place, value in enumerate(inputs):
         try:

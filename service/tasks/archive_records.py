@@ -296,7 +296,7 @@ class _Checker:
                 self.versions[record.number] = self._version(record)
             case _StudentRow() if record.numbers:
                 self._student_row(record)
-            case _StudentFeatures() if record.plan in self.dimensions:
+            case _StudentFeatures():
                 _check_features(unpack_features([record.numbers], self.dimensions[record.plan]))
             case _Look():
                 _require(len(record.sample or b"") % 8 == 0)
