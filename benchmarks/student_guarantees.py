@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import typer
@@ -18,6 +19,8 @@ CASES: dict[str, tuple[Problem, dict[str, Any]]] = {
     "even, mislabelled": (Problem(EVEN, 3.2, noise=0.15), {}),
     "85/5/5/5, hard": (Problem(SKEWED, 1.5), {}),
     "70/30, set agreement": (Problem((0.7, 0.3), 1.6), {"agreement": AGREEMENT}),
+    # The rows that it is judged on are in its pile, of which the model reads few.
+    "even, two steps, own pile": (Problem(EVEN, 2.6), {"embeds": True, "own_pile": True}),
 }
 FIGURES = (
     "by student",
@@ -67,7 +70,9 @@ def simulate(case: str, rows: int, runs: int) -> Figures:
             # A row's number is in its text, so later rows would be unlike the student's.
             drawn = [drawn[place] for place in world.random.permutation(len(drawn))]
             service.calibrate(drawn[:rows])
-            service.distill(drawn[rows : rows + UNLABELLED], agreement=agreement or "auto")
+            pile = drawn[rows:] if options.get("own_pile") else drawn[rows : rows + UNLABELLED]
+            with patch("service.fitting.pile.STUDENT_ROWS", UNLABELLED):
+                service.distill(pile, agreement=agreement or "auto")
             fresh = drawn[rows + UNLABELLED :]
             for way in ("auto", "student"):
                 found[way].append(judge(service, fresh, way, agreement or 0))

@@ -1,5 +1,6 @@
 """Accuracy against rows a second: a version, its students, and what people would use instead."""
 
+import gc
 import random
 import time
 from collections.abc import Callable
@@ -43,6 +44,8 @@ def in_turns(ways: dict[str, Way], warm_up: Rows, test: Rows) -> dict[str, tuple
     took = dict.fromkeys(ways, 0.0)
     for way in ways.values():
         way(warm_up)
+    gc.collect()
+    gc.freeze()  # as the service does. One scan of torch's objects would swamp a quick way's time
     for start, name in product(range(0, len(test), ROWS_A_TURN), ways):
         rows = test[start : start + (MODEL_ROWS_A_TURN if name == "model" else ROWS_A_TURN)]
         started = time.process_time()
