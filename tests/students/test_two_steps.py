@@ -169,5 +169,5 @@ def test_several_labels_a_row(api, world):
     distill(api, "several", rows[80:400], ngrams_only=True)
     found = predict(api, "several", rows[400:], answer_with="student")["predictions"]
     right = [sorted(a["labels"]) == b["label"] for a, b in zip(found, rows[400:], strict=True)]
-    assert np.mean(right) > 0.6
+    assert np.mean(right) > 0.8
     assert np.mean([x["confidence"] for x in found]) == pytest.approx(np.mean(right), abs=0.15)
