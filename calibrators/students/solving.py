@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats, in_blocks
+from calibrators.arrays import Flags, Floats, Integers, in_blocks
 from calibrators.students.logistic import fit_logistic
 from calibrators.students.regression import Kernels, as_stored
 from linc.inference.cascade import Cascade, Stage, StageThresholds
@@ -42,6 +42,17 @@ class Solver:
         assert self.material.further is not None
         return Ngrams.stacked([self.material.rows.ngrams, self.material.further.ngrams])
 
+    @cached_property
+    def _keys(self) -> Integers:
+        return self._ngrams.keys()
+
+    @cached_property
+    def _fold_of_row(self) -> Integers:
+        """By key, so that rows with the same n-grams are held out together. Examples have none."""
+        folds = (self._keys % np.uint64(FOLDS)).astype(int)
+        folds[np.flatnonzero(self.material.is_example)] = -1
+        return folds
+
     def cascade(
         self,
         gates: Sequence[StageThresholds],
@@ -62,21 +73,18 @@ class Solver:
         return Cascade(tuple(stages))
 
     def second_step(
-        self,
-        labeller: StageThresholds,
-        targets: Floats,
-        left_out: Flags,
-        further_left_out: Flags | None = None,
+        self, labeller: StageThresholds, targets: Floats, fold: int, examples_left_out: Flags
     ) -> Regression:
         """Have the embedding stage label the further rows, and fit the n-grams to all the rows.
 
-        `labeller` calibrates that stage. Neither step learns from the rows that are left out.
+        `labeller` calibrates that stage. Neither step learns from the unlabelled rows of `fold`,
+        nor from `examples_left_out`, which has a flag for each row with targets.
         """
         further = self.material.further
         assert further is not None
-        is_learned = np.ones(len(further), dtype=bool)
-        if further_left_out is not None:
-            is_learned = ~further_left_out
+        in_fold = self._fold_of_row == fold
+        left_out = in_fold[: len(targets)] | examples_left_out
+        is_learned = ~in_fold[len(targets) :]
         embedding_stage, _ = self.kernels.without("embedding", targets, left_out)
         wanted = np.zeros((len(self._ngrams), targets.shape[1] - FURTHER_OUTPUTS), np.float32)
         wanted[: len(targets)] = targets[:, :-FURTHER_OUTPUTS]
@@ -91,15 +99,13 @@ class Solver:
 
         Each of those rows keeps its scores from the fit without it.
         """
-        keys, count = self._ngrams.keys(), len(targets)
-        # By key, so that rows with the same n-grams are held out together.
-        fold_of_row = (keys % np.uint64(FOLDS)).astype(int)
-        fold_of_row[:count][self.material.is_example] = -1
+        keys, fold_of_row = self._keys, self._fold_of_row
+        no_example = np.zeros(len(targets), dtype=bool)
         scores = np.zeros((len(keys), targets.shape[1] - FURTHER_OUTPUTS), np.float32)
         fits = []
         for fold in range(FOLDS):
             held_out = fold_of_row == fold
-            fit = self.second_step(labeller, targets, held_out[:count], held_out[count:])
+            fit = self.second_step(labeller, targets, fold, no_example)
             scores[held_out] = self._ngrams[held_out] @ fit.ngram_weights + fit.offsets
             fits.append(fit)
         unlabelled = np.flatnonzero(fold_of_row >= 0)

@@ -16,7 +16,7 @@ from calibrators.students.gating import (
     choose_gates,
 )
 from calibrators.students.regression import as_stored
-from calibrators.students.solving import Material, Solver
+from calibrators.students.solving import FOLDS, Material, Solver
 from linc.inference.cascade import Cascade, Stage, StageThresholds, StudentAnswers
 from linc.inference.features import Features, Reads
 from linc.inference.regression import FAMILIARITY, FURTHER_OUTPUTS
@@ -105,21 +105,24 @@ class StudentTrainer:
         rows, and `model` is the teacher's own out-of-fold evidence.
         """
         together = alone = model
-        for held_out, teacher in folds:
+        for number, (held_out, teacher) in enumerate(folds):
             left_out = np.zeros(len(self._material.rows), dtype=bool)
             left_out[self._material.is_example] = held_out[learned]
-            student = self._of_fold(taught, teacher, left_out)
+            student = self._of_fold(taught, teacher, left_out, number)
             rows = examples[held_out]
             together = with_answers(together, student.answer(rows, alone=False), held_out)
             alone = with_answers(alone, student.answer(rows, alone=True), held_out)
         return together, alone
 
-    def _of_fold(self, taught: Taught, teacher: TeacherAnswers, left_out: Flags) -> Cascade:
+    def _of_fold(
+        self, taught: Taught, teacher: TeacherAnswers, left_out: Flags, number: int
+    ) -> Cascade:
         if taught.labeller is None:
             return self._in_one_step(teacher, left_out).cascade
         # Its own gates would take five more fits. They are a few numbers, from unlabelled rows.
+        # It does without a fold of the pile, like the fits whose scores the pile's own rows get.
         targets = self._targets(teacher)
-        second_step = self._solver.second_step(taught.labeller, targets, left_out)
+        second_step = self._solver.second_step(taught.labeller, targets, number % FOLDS, left_out)
         return self._solver.cascade(taught.thresholds.gates, targets, left_out, second_step)
 
 
