@@ -9,6 +9,7 @@ from scipy.stats import fisher_exact
 
 from calibrators.arrays import Flags, Floats, Integers
 from calibrators.classifier import Guesses
+from linc.inference.parents import Parents
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,22 @@ def carried_over(gone: Evidence, then: Floats, now: Floats) -> Evidence:
         rank = np.searchsorted(np.sort(then), gone.confidence, side="right") / len(then)
         confidence = np.quantile(now, rank, method="higher")
     return replace(gone, confidence=confidence, carried=np.ones(len(gone), dtype=bool))
+
+
+def seen_by_parent(of_labels: Evidence, parents: Parents) -> Evidence:
+    """The same rows, right wherever the parent is."""
+    guesses, carried = parents.guesses(of_labels.guesses), of_labels.carried
+    confidence = guesses.confidence.copy()
+    # An earlier version's answer keeps the rank that its label's confidence was given.
+    ranked = carried_over(of_labels[carried], of_labels.confidence[~carried], confidence[~carried])
+    confidence[carried] = np.maximum(ranked.confidence, confidence[carried])
+    return replace(
+        of_labels,
+        truth=of_labels.truth @ parents.members,
+        chosen=guesses.chosen,
+        probabilities=guesses.probabilities,
+        confidence=confidence,
+    )
 
 
 def counted_wrong(evidence: Evidence, rows: Flags, multi_label: bool) -> Evidence:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from calibrators.evidence import Evidence, is_worse, pooled
-from calibrators.parents import Parents
+from calibrators.evidence import Evidence, is_worse, pooled, seen_by_parent
+from linc.inference.parents import Parents
 from linc.schemas.common import Basis
 from linc.schemas.prediction import AnswerWith
 from service.data.record import Scope
@@ -88,11 +88,11 @@ class ChosenEvidence:
         """The same rows in the parents' columns, so that the same tests make their promise."""
 
         def each_of(tests: list[Evidence]) -> list[Evidence]:
-            return list(map(parents.evidence, tests))
+            return [seen_by_parent(each, parents) for each in tests]
 
         audited = self.audited
         if audited:
-            audited = replace(audited, evidence=parents.evidence(audited.evidence))
+            audited = replace(audited, evidence=seen_by_parent(audited.evidence, parents))
         return ChosenEvidence(
             estimate=self.estimate.by_parent(parents) if self.estimate else None,
             drift=self.drift,

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from calibrators.arrays import Flags, Floats, Integers
-from calibrators.evidence import Evidence
-from calibrators.metrics import entropy
-from calibrators.parents import Parents
+from calibrators.evidence import Evidence, seen_by_parent
+from linc.inference.guesses import entropy
+from linc.inference.parents import Parents
 from service.data.naming import Naming
 from service.reading.arrays import Array
 
@@ -78,7 +78,7 @@ class Outcomes:
         return replace(self, evidence=self.alone.get(answer_with, self.evidence))
 
     def by_parent(self, parents: Parents) -> "Outcomes":
-        evidence = parents.evidence(self.evidence)
+        evidence = seen_by_parent(self.evidence, parents)
         return Outcomes(parents.names, parents.names, False, evidence, self.facts, looks=self.looks)
 
     def under(self, labels: Sequence[str], naming: Naming) -> Evidence:

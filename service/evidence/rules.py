@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from calibrators.parents import Parents
-from calibrators.policy import DecisionPolicy
 from calibrators.promises.coverage import coverage_threshold
 from calibrators.promises.promise import Promise
+from linc.inference.parents import Parents
+from linc.inference.policy import DecisionPolicy
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.common import Basis, Notice
 from linc.schemas.prediction import AnswerWith, Guarantee, RecallGuarantee

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from calibrators.policy import DecisionPolicy
-from calibrators.promises.likeness import Impression, is_less_familiar, is_less_sure
 from calibrators.promises.promise import Promise
-from linc.schemas.common import Notice
+from linc.inference.likeness import Impression, is_less_familiar, is_unlike, unlike_warning
+from linc.inference.policy import DecisionPolicy
 from linc.schemas.prediction import Guarantee, RecallGuarantee
 from service.evidence.advice import (
     of_parents,
@@ -31,7 +30,7 @@ def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impressio
 
     def is_uncovered(guarantee: Guarantee | None) -> bool:
         sample = sample_of(guarantee)
-        return bool(sample and (is_less_familiar(sample, rows) or is_less_sure(sample, rows)))
+        return bool(sample and is_unlike(sample, rows))
 
     judged = rules
     if rules.guarantee and is_uncovered(rules.guarantee):
@@ -47,7 +46,7 @@ def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impressio
         judged = _without_recall(judged)
     if judged is rules:
         return rules
-    return judged.model_copy(update={"warnings": [*rules.warnings, _warning(rows)]})
+    return judged.model_copy(update={"warnings": [*rules.warnings, unlike_warning(rows)]})
 
 
 def _withdrawn(promise: Promise, share: float) -> Promise:
@@ -71,12 +70,3 @@ def _without_recall(rules: DecisionRules) -> DecisionRules:
     guarantee.statement = recall_statement(promise)
     policy = replace(rules.policy, recall=promise)
     return rules.model_copy(update={"policy": policy, "recall_guarantee": guarantee})
-
-
-def _warning(rows: Impression) -> Notice:
-    detail = (
-        "These rows are plainly unlike the examples, so the promise does not cover them. "
-        f"{1 - rows.familiar.mean():.0%} are unfamiliar, and their mean confidence is "
-        f"{rows.confidence.mean():.0%}."
-    )
-    return Notice(code="unlike_examples", detail=detail)

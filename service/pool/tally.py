@@ -8,8 +8,8 @@ import numpy as np
 
 from calibrators.arrays import Flags, Floats, Integers
 from calibrators.classifier import Guesses
-from calibrators.parents import Parents
 from calibrators.promises.shares import Observed, Share, share_of
+from linc.inference.parents import Parents
 from linc.schemas.shares import LabelShare
 from service.data.record import Label, Row
 from service.pool.view import PoolView

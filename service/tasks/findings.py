@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calibrators.metrics import entropy
-from calibrators.parents import Parents
+from linc.inference.guesses import entropy
+from linc.inference.parents import Parents
 from linc.schemas.agreement import Agreement
 from linc.schemas.calibration import Metrics
 from linc.schemas.findings import (
