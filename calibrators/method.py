@@ -63,7 +63,8 @@ class Fit:
     # tuning, so they serve for choosing among methods and are never reported as metrics.
     tuning_scores: Floats
     options: dict[str, float | int | str] = field(default_factory=dict)
-    rivals: tuple["Fit", ...] = ()  # the fits that `auto` tried and passed over
+    # Gives the fits that `auto` passed over. One that could not have won is made only when asked.
+    rivals: Callable[[], list["Fit"]] = list
 
     def predict(self, rows: Readings) -> Floats:
         """Return log-probabilities, (rows, labels)."""

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.optimize import minimize
 
-from calibrators.arrays import Flags, Floats, Integers, one_hot
+from calibrators.arrays import Flags, Floats, Integers, log_softmax, one_hot
 from calibrators.classifier import Classifier
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE, assign_folds
 from calibrators.method import Fit, FitData
@@ -24,6 +24,7 @@ MAX_TUNING_STEPS = 15_000
 MAX_TUNING_UPDATES = 20_000_000
 # Rows x epochs x (labels squared + 1000): some minutes, during which other fits would wait.
 MOST_WORK = 10**9
+BEST_CASE_ITERATIONS = 30
 
 
 def too_costly(rows: int, labels: int, options: Mapping[str, Any]) -> bool:
@@ -41,17 +42,44 @@ def sgd_epochs(
     `start` is (labels, labels + 1), `rates` (runs,), and `trains_on` (rows, runs).
     """
     inputs = np.column_stack([probabilities, np.ones(len(probabilities))])
-    weights = np.tile(start, (len(rates), 1, 1))
-    steps = (trains_on * rates)[:, :, None]
+    # Runs lie along the last axis, where NumPy's small operations are quickest.
+    weights = np.repeat(start.T[:, :, None], len(rates), axis=2)  # (labels + 1, labels, runs)
+    flat_weights = weights.reshape(len(weights), -1)
+    rows = list(zip(inputs, inputs[:, :, None, None], targets, trains_on * rates, strict=True))
     while True:
-        for row, target, step in zip(inputs, targets, steps, strict=True):
-            logits = weights @ row
+        for row, column, target, step in rows:
+            logits = row.dot(flat_weights).reshape(len(start), -1)
+            odds = np.exp(logits - np.maximum.reduce(logits))
             # The gradient by the logits is softmax(logits) - one_hot(target).
-            gradient = np.exp(logits - logits.max(axis=1, keepdims=True))
-            gradient /= gradient.sum(axis=1, keepdims=True)
-            gradient[:, target] -= 1
-            weights -= (step * gradient)[:, :, None] * row
-        yield weights
+            change = odds * (step / np.add.reduce(odds))
+            change[target] -= step
+            weights -= column * change
+        yield weights.T
+
+
+def best_case_scores(data: FitData) -> Floats:
+    """(rows, labels): log-probabilities from the A and b that suit the typical rows themselves.
+
+    They flatter, so the held-out scores of any step size and number of epochs are worse.
+    """
+    probabilities = data.rows.features("label_probability")
+    # Standardising makes the optimiser quick, and A and b can undo it.
+    spreads = np.maximum(probabilities.std(axis=0), 1e-3)
+    standardised = (probabilities - probabilities.mean(axis=0)) / spreads
+    all_inputs = np.column_stack([standardised, np.ones(len(standardised))])
+    inputs = all_inputs[data.typical]
+    truth = one_hot(data.targets[data.typical], data.label_count)
+    shape = (data.label_count + 1, data.label_count)
+
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        scores = log_softmax(inputs @ weights.reshape(shape))
+        gradient = inputs.T @ (np.exp(scores) - truth)
+        return -scores[truth].sum(), gradient.ravel()
+
+    options = {"maxiter": BEST_CASE_ITERATIONS, "ftol": 1e-3}
+    start = np.zeros(shape).ravel()
+    best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+    return log_softmax(all_inputs @ best.x.reshape(shape))
 
 
 def fit_linc(
@@ -109,7 +137,7 @@ def _held_out_scores(probabilities: Floats, folds: Integers, weights: Floats) ->
     for fold in range(TUNING_FOLDS):
         A, b = weights[fold, :, :-1], weights[fold, :, -1]
         logits[folds == fold] = probabilities[folds == fold] @ A.T + b
-    return np.asarray(log_softmax(logits, axis=1))
+    return log_softmax(logits)
 
 
 def _initial_weights(data: FitData, init: Start) -> Floats:

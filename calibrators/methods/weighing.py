@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_softmax
 
-from calibrators.arrays import Flags, Floats, Integers
+from calibrators.arrays import Flags, Floats, Integers, log_softmax
 
 BIAS_PENALTY = 3.0
 WEIGHT_PENALTY = 3.0
@@ -44,7 +43,7 @@ def weigh(scores: Floats, targets: Integers, typical: Flags) -> Weighing:
         weights, bias, chosen_factor = parameters[:sources], parameters[sources:-1], parameters[-1]
         logits = (flat_scores @ weights).reshape(rows, labels) + bias
         factors = np.where(typical, 1, chosen_factor)[:, None]
-        log_probabilities = log_softmax(factors * logits, axis=1)
+        log_probabilities = log_softmax(factors * logits)
         penalty_gradient = penalty * (parameters - prior)
         loss = -log_probabilities[true_labels].sum() + penalty_gradient @ (parameters - prior) / 2
 
@@ -73,7 +72,7 @@ def _inverse_temperature(logits: Floats, targets: Integers) -> float:
     """Find the factor that calibrates `logits`, by temperature scaling (Guo et al., 2017)."""
 
     def loss(log_scale: float) -> float:
-        log_probabilities = log_softmax(np.exp(log_scale) * logits, axis=1)
+        log_probabilities = log_softmax(np.exp(log_scale) * logits)
         log_likelihood = log_probabilities[np.arange(len(targets)), targets].sum()
         return float(SCALE_PENALTY * log_scale**2 / 2 - log_likelihood)
 

@@ -68,7 +68,7 @@ def fit_and_hold_out(inputs: FitInputs) -> Fitted:
     fitted.held_out = Evidence.of(guesses, held_out.truth, familiar, held_out.texts)
 
     own = fitted.held_out[teaches]
-    for fit in (fitted.fit, *fitted.fit.rivals):
+    for fit in (fitted.fit, *fitted.fit.rivals()):
         tuned = answered_with(own, np.exp(fit.tuning_scores), draft.multi_label)
         summary = metrics.summarise(tuned, multi_label=draft.multi_label)
         fitted.candidates.append(

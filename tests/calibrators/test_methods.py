@@ -6,9 +6,9 @@ import torch
 
 from calibrators.crossfit import assign_folds, fold_classifiers, out_of_fold
 from calibrators.method import FitData
-from calibrators.methods import METHODS
+from calibrators.methods import METHODS, auto
 from calibrators.methods.discriminant import DEFAULT_SHRINKAGE, fit_discriminant
-from calibrators.methods.linc import fit_linc
+from calibrators.methods.linc import best_case_scores, fit_linc
 from calibrators.readings import Readings
 
 
@@ -70,6 +70,42 @@ def test_every_fold_has_every_column(name, rows, constant):
     probabilities = out_of_fold(fold_classifiers(METHODS[name].fit, data), data).probabilities
     assert probabilities.shape == (rows, 4)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+
+
+def confused_problem(rows, seed=0):
+    """Only the labels' own probabilities tell the label, and each speaks for its neighbour."""
+    data = biased_problem(rows, seed)
+    random = np.random.default_rng(seed)
+    labels = random.standard_normal((rows, 4))
+    labels[np.arange(rows), (data.targets + 1) % 4] += 3
+    probes = random.standard_normal(data.rows.probes.shape)
+    return replace(data, rows=replace(data.rows, labels=labels, probes=probes))
+
+
+def test_auto_chooses_linc_where_it_is_best():
+    fit = auto.fit_auto(confused_problem(60))
+    assert [fit.method, *(rival.method for rival in fit.rivals())] == [
+        "linc",
+        "wide",
+        "none",
+        "batch",
+    ]
+
+
+def test_auto_searches_a_hopeless_linc_only_to_list_it(monkeypatch):
+    searched = []
+    monkeypatch.setattr(auto, "fit_linc", lambda data: searched.append(data) or fit_linc(data))
+    fit = auto.fit_auto(biased_problem(200))
+    assert (fit.method, len(searched)) == ("wide", 0)
+    assert [rival.method for rival in fit.rivals()] == ["none", "batch", "linc"]
+
+
+@pytest.mark.parametrize("problem", [biased_problem, confused_problem])
+@pytest.mark.parametrize("rows", [35, 300])
+def test_no_search_beats_lincs_best_case(problem, rows):
+    data = problem(rows)
+    own = np.arange(rows), data.targets
+    assert best_case_scores(data)[own].mean() > fit_linc(data).tuning_scores[own].mean()
 
 
 def test_folds_keep_repeats_together_and_spread_each_label():
