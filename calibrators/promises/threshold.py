@@ -12,7 +12,7 @@ tested one by one (fixed-sequence testing, as in Learn then Test, Angelopoulos e
 from functools import lru_cache
 
 import numpy as np
-from scipy.signal import convolve
+from scipy.signal import fftconvolve
 from scipy.special import betainc
 from scipy.stats import binom, nbinom, poisson
 
@@ -25,6 +25,7 @@ LEAST_ERROR_RATE = 0.01
 LIKELY = 0.8
 MOST_TESTED_TOGETHER = 32
 BISECTIONS = 7
+LONGEST_DIRECT_CONVOLUTION = 500
 
 
 class _Ranking:
@@ -119,6 +120,7 @@ def _chance_of_any_pass(allowed: Integers, rows: int, target: float, level: floa
     # For each number of errors so far, the chance of having it with no test passed yet.
     chances = (errors == 0).astype(float)
     total = 0.0
+    convolve = np.convolve if len(errors) <= LONGEST_DIRECT_CONVOLUTION else fftconvolve
     for most, step in zip(allowed, new_errors, strict=False):
         chances = convolve(chances, step)[: len(errors)]
         total += chances[: most + 1].sum()
