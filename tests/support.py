@@ -24,9 +24,12 @@ from testbed.processes import ROOT, free_port, wait_until
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MODEL = "distilbert/distilgpt2"
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 TEMPLATE = "Ticket: {text}\nTeam: {label}"
 # For tests whose subject has nothing to do with the database.
 on_sqlite_only = pytest.mark.parametrize("new_database", ["sqlite"], indirect=True)
+# For tests of what the model understands, or of its own tokens. Others get the stand-in.
+on_a_real_model = pytest.mark.parametrize("new_backend", ["real"], indirect=True)
 
 with (ROOT / "examples" / "tickets.csv").open() as file:
     TICKETS = [{"id": f"r{index}", **row} for index, row in enumerate(csv.DictReader(file))]

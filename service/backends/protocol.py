@@ -22,6 +22,8 @@ class ModelInfo:
     max_tokens_per_pass: int  # how many log-probabilities one forward pass can report
     exact: bool = True  # False where only the most likely tokens are shown
     control_tokens: tuple[str, ...] = ()
+    # A longer prompt is read whole, its prefix included. None where length makes no difference.
+    prefix_sharing_limit: int | None = None
 
 
 @dataclass(frozen=True)

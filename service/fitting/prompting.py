@@ -70,8 +70,10 @@ class Prompter:
         drawn = [distinct[i] for i in draw_demonstrations(strata, lengths, shots, settings.seed)]
         if settings.shots == "auto":
             longest = await asyncio.to_thread(self._longest, distinct)
-            while drawn and not await self._fits(self.prompt(drawn), longest):
-                drawn.pop()
+            drawn = await self._as_many_as_fit(drawn, longest, self.model.context_length)
+            if limit := self.model.prefix_sharing_limit:
+                # Past it every row is slow. But a prompt that shows no row is far less accurate.
+                drawn = await self._as_many_as_fit(drawn, longest, limit) or drawn
         elif len(drawn) < shots:
             raise InvalidInput(
                 "too_many_shots",
@@ -113,7 +115,14 @@ class Prompter:
         parts = map(self._part, rows)
         return max(parts, key=lambda fields: sum(map(len, fields.values())), default={})
 
-    async def _fits(self, prompt: Prompt, longest: Fields) -> bool:
+    async def _as_many_as_fit(
+        self, rows: list[Row], longest: Fields, context: int | None
+    ) -> list[Row]:
+        while rows and not await self._fits(self.prompt(rows), longest, context):
+            rows = rows[:-1]
+        return rows
+
+    async def _fits(self, prompt: Prompt, longest: Fields, context: int | None) -> bool:
         """Whether the longest row fits, and half of the context is left for inputs to come."""
         model, prompts = self.model, prompt.for_rows([longest])
         texts = [prompts.prefix, *prompts.queries]
@@ -121,7 +130,7 @@ class Prompter:
             prefix, query = map(len, await self.backend.tokenize(model.name, "", texts))
         else:
             prefix, query = (len(text.encode()) // BYTES_PER_TOKEN for text in texts)
-        context = model.context_length or 2 * MOST_AUTO_PREFIX_TOKENS + query
+        context = context or 2 * MOST_AUTO_PREFIX_TOKENS + query
         room = min(
             MOST_AUTO_PREFIX_TOKENS, context // 2, context - query - LABEL_TOKENS_ALLOWED_FOR
         )

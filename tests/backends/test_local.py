@@ -1,23 +1,29 @@
 """The embedded backend's fast path is right, or is not taken."""
 
 import asyncio
+import re
 import threading
 from functools import cache
 
 import numpy as np
 import pytest
 import torch
+import typer
 from peft import LoraConfig, PromptTuningConfig, get_peft_model
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 from tokenizers.processors import TemplateProcessing
 from torch.nn.modules.module import register_module_forward_pre_hook
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
+from benchmarks import accelerator
 from benchmarks.harness import SMALL_MODEL
-from service.backends.local import layers
+from service.backends.local import layers, packing
 from service.backends.local.backend import LocalBackend
 from service.backends.local.embedder import LocalEmbedder
+from service.backends.local.trial import Trial
 from service.backends.protocol import Prompts, Wanted, is_bulk_work
-from tests.support import MODEL, TEMPLATE, TICKETS, calibrate, predict, serving
+from tests.support import EMBEDDER, MODEL, TEMPLATE, TICKETS, calibrate, predict, serving
 
 TINY = {
     "hidden_size": 32,
@@ -69,10 +75,10 @@ def tiny_tokenizer():
     return tokenizer
 
 
-def save_tiny(folder, family):
+def save_tiny(folder, family, **changes):
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(
-        AutoConfig.for_model(family, **TINY, **FAMILIES[family])
+        AutoConfig.for_model(family, **TINY | FAMILIES[family] | changes)
     )
     for name, weight in model.named_parameters():  # else norms and biases do nothing
         if weight.ndim == 1 and ("norm" in name or "bias" in name):
@@ -256,6 +262,53 @@ def test_a_model_that_needs_a_start_token_gets_exactly_one(
         assert (
             asyncio.run(backend.read("", Prompts(prefix, ["a"]), WANTED)).prompt_tokens == expected
         )
+
+
+def test_automatic_demonstrations_stay_within_a_sliding_window(tmp_path, sqlite_url, monkeypatch):
+    def shots_with(window):
+        save_tiny(tmp_path / str(window), "mistral", sliding_window=window)
+        with serving(load(tmp_path / str(window)), sqlite_url) as api:
+            made = calibrate(api, f"t{window}", rows, template=TEMPLATE, method="none")
+            read_whole.clear()
+            predict(api, f"t{window}", ["where is"])
+        return made["config"]["shots"], bool(read_whole)
+
+    def plain_logits(model, rows):
+        read_whole.extend(rows)
+        return packing.plain_logits(model, rows)
+
+    read_whole = []
+    monkeypatch.setattr("service.backends.local.model.plain_logits", plain_logits)
+    rows = [{"text": f"bill {a} {b}", "label": "ab"[a % 2]} for a in range(8) for b in range(5)]
+    shots, is_slow = shots_with(110)
+    assert (0 < shots < 8, is_slow) == (True, False)
+    assert shots_with(28) == (8, True)  # where none would fit, none is given up
+
+
+def test_an_embedder_loads_by_its_short_name():
+    short = LocalEmbedder(EMBEDDER.partition("/")[2], "cpu")
+    own, plainly = (asyncio.run(short.embed(QUERIES, plain=plain)) for plain in (False, True))
+    np.testing.assert_allclose(own, plainly, atol=1e-5)
+
+
+def test_a_static_embedder_loads(tmp_path):
+    table = np.random.default_rng(0).standard_normal((TINY["vocab_size"], 8), dtype=np.float32)
+    static = StaticEmbedding(tiny_tokenizer(), table)
+    SentenceTransformer(modules=[static]).save(str(tmp_path), create_model_card=False)
+    found, empty = asyncio.run(LocalEmbedder(str(tmp_path), "cpu", "auto").embed([PREFIX, ""]))
+    mean = table[tiny_tokenizer()(PREFIX, add_special_tokens=False).input_ids].mean(axis=0)
+    np.testing.assert_allclose(found, mean / np.linalg.norm(mean), atol=1e-2)
+    assert not empty.any()
+
+
+@pytest.mark.parametrize("hidden", [packing.HIDDEN, 0.0], ids=["sound", "rows see each other"])
+def test_the_check_for_a_gpu_tells_right_numbers_from_wrong(monkeypatch, capsys, hidden):
+    monkeypatch.setattr(packing, "HIDDEN", hidden)
+    monkeypatch.setattr(Trial, "passes", lambda *_, **__: True)
+    with pytest.raises(typer.Exit) as ended:
+        accelerator.main(device="cpu", rows=8, layers=2, width=192, words=600)
+    verdicts = set(re.findall(r"\| (yes|no) \|", capsys.readouterr().out))
+    assert (ended.value.exit_code, verdicts) == ((0, {"yes"}) if hidden else (1, {"no"}))
 
 
 def test_rounding_does_not_cost_a_real_model_its_faster_layers(caplog):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from itertools import dropwhile
 
 import numpy as np
@@ -41,7 +42,11 @@ class LocalBackend:
         added = self._model.tokenizer.added_tokens_decoder.values()
         control_tokens = tuple(token.content for token in added if token.special)
         self._info = ModelInfo(
-            name, self._model.context_length, MAX_TOKENS_PER_PASS, control_tokens=control_tokens
+            name,
+            self._model.context_length,
+            MAX_TOKENS_PER_PASS,
+            control_tokens=control_tokens,
+            prefix_sharing_limit=self._model.packing_limit if self._model.packs else None,
         )
 
     async def describe(self, model: str | None) -> ModelInfo:
@@ -66,15 +71,16 @@ class LocalBackend:
         readings = TokenScores.blank(prompts, wanted)
         branches = [_ids(part.after) for part in wanted]
         tokens = _ids([token for part in wanted for token in part.tokens])
-        branch_of = torch.tensor([i for i, part in enumerate(wanted) for _ in part.tokens])
-        columns = torch.tensor(tokens) if normalised else torch.arange(len(tokens))
+        on_device = partial(torch.tensor, device=self._model.device)
+        branch_of = on_device([i for i, part in enumerate(wanted) for _ in part.tokens])
+        columns = on_device(tokens if normalised else range(len(tokens)))
         prefix, rows = await asyncio.to_thread(self._rows, prompts, branches)
         rows = dict(sorted(rows.items(), key=lambda item: item[1].ids))  # like openings together
         values = await self._scheduler.score(
             prefix,
             list(rows.values()),
             None if normalised else tokens,
-            lambda scores: scores[branch_of, columns].numpy(),
+            lambda scores: scores[branch_of, columns].cpu().numpy(),
         )
         readings.too_long[:] = True
         for (index, row), row_values in zip(rows.items(), values, strict=True):

@@ -30,9 +30,10 @@ def _load(name: str, device: torch.device, may_round: bool = False) -> Any:
     rounds = may_round and device.type == "cpu" and has_fast_bfloat16(device)
     options = {"dtype": torch.bfloat16 if rounds else torch.float32}
     model: Any = SentenceTransformer(name, device=str(device), model_kwargs=options).eval()
-    model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
-    if model.tokenizer.pad_token is None:
-        model.tokenizer.pad_token = model.tokenizer.eos_token
+    if model.transformers_model is not None:  # a static embedder neither cuts nor pads
+        model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
+        if model.tokenizer.pad_token is None:
+            model.tokenizer.pad_token = model.tokenizer.eos_token
     model.encode(["a trial"], show_progress_bar=False)
     return model
 
@@ -51,8 +52,6 @@ class LocalEmbedder:
             device, lambda chosen: _load(name, chosen, dtype in {"auto", "bfloat16"})
         )
         self._prefix = _prefix(self._model, name)
-        # The library may change its own tokenizer's case and padding.
-        self._plain_tokenizer: Any = AutoTokenizer.from_pretrained(name)
 
     async def embed(self, texts: Sequence[str], *, plain: bool = False) -> NDArray[np.float64]:
         embed = self._embed_plainly if plain else self._embed
@@ -76,6 +75,11 @@ class LocalEmbedder:
         )
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
+
+    @cached_property
+    def _plain_tokenizer(self) -> Any:
+        """The library may change its own tokenizer's case and padding. It knows the full name."""
+        return AutoTokenizer.from_pretrained(self._model.transformers_model.name_or_path)
 
     @cached_property
     def _unrounded(self) -> Any:

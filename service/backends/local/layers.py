@@ -145,4 +145,6 @@ def last_mlp_only_at(model: Any, answers: torch.Tensor, tokens: int) -> Iterator
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    if device.type == "mps":
+        return bool(torch.backends.mps.is_macos_or_newer(14, 0))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

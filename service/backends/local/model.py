@@ -40,7 +40,7 @@ class LanguageModel:
         positions = getattr(config, "max_position_embeddings", None)
         self.context_length: int | None = positions and positions - self._virtual_tokens
         self._states = lru_cache(maxsize=cached_prefixes)(self._compute_states)
-        self._packing_limit = _packing_limit(config)
+        self.packing_limit = _packing_limit(config)
 
         trial = Trial(self._model, self.tokenizer)
         self.packs = not self._virtual_tokens and trial.passes(self._model)
@@ -53,10 +53,12 @@ class LanguageModel:
 
     def _load(self, name: str, dtype: torch.dtype) -> tuple[Any, str]:
         model: Any
+        # Straight onto the device, so that a large model need not fit the CPU's memory too.
+        options = {"dtype": dtype, "device_map": self.device}
         if find_adapter_config_file(name) is None:
-            model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+            model = AutoModelForCausalLM.from_pretrained(name, **options)
         else:
-            model = AutoPeftModelForCausalLM.from_pretrained(name, dtype=dtype)
+            model = AutoPeftModelForCausalLM.from_pretrained(name, **options)
             adapter = model.active_peft_config
             name = adapter.base_model_name_or_path
             if adapter.is_prompt_learning:
@@ -80,19 +82,22 @@ class LanguageModel:
 
     @torch.inference_mode()
     def scores(self, prefix: TokenIds, rows: Sequence[Row], only: TokenIds | None) -> torch.Tensor:
-        """After each branch of each row, every token's log-probability or the logits of `only`."""
+        """After each branch of each row, every token's log-probability or the logits of `only`.
+
+        They stay on the device: a batch's whole vocabulary can take gigabytes to copy.
+        """
         longest = max(len(row.ids) + max(map(len, row.branches)) for row in rows)
-        packs = self.packs and max(longest, len(prefix)) <= self._packing_limit
+        too_long = self.packing_limit is not None and max(longest, len(prefix)) > self.packing_limit
         selected = None if only is None else torch.tensor(only, device=self.device)
         if self._head:
             self._head.selected = selected
-        if packs:
+        if self.packs and not too_long:
             logits = packed_logits(self._model, self._states(prefix), rows)
         else:
             logits = plain_logits(self._model, rows)
         if selected is None:
-            return logits.log_softmax(dim=-1).cpu()
-        return (logits if self._head else logits[:, selected]).cpu()
+            return logits.log_softmax(dim=-1)
+        return logits if self._head else logits[:, selected]
 
     @torch.inference_mode()
     def generate(self, prompts: Sequence[TokenIds], seed: int) -> list[str]:
@@ -132,7 +137,7 @@ def _start_token(tokenizer: Any, config: Any) -> int | None:
     return token if needed else None
 
 
-def _packing_limit(config: Any) -> float:
+def _packing_limit(config: Any) -> int | None:
     """Past this length a model's attention or rotation changes, which our mask does not follow."""
     rope = getattr(config, "rope_parameters", None) or {}
     limits = [
@@ -143,4 +148,4 @@ def _packing_limit(config: Any) -> float:
         limits.append(rope.get("original_max_position_embeddings"))
     if getattr(config, "window_size", None):  # windowed by place in the batch, not by position
         return 0
-    return min((limit for limit in limits if limit), default=float("inf"))
+    return min((limit for limit in limits if limit), default=None)
