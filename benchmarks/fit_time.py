@@ -1,13 +1,16 @@
 """The fit alone, with all its choosing and folds: against reading, and as rows grow."""
 
+import asyncio
 import resource
+import time
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
+from benchmarks.embedded import embedded, in_process
 from benchmarks.harness import DataSet, print_table, seconds
 from calibrators.crossfit import fold_classifiers, out_of_fold
 from calibrators.method import FitData
@@ -15,9 +18,13 @@ from calibrators.methods import METHODS
 from calibrators.ngrams import ngram_features
 from calibrators.novelty import fit_novelty
 from calibrators.readings import Readings
+from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest
+from service.fitting.new_version import add_examples, calibrate
 from service.settings import DEFAULT_LOCAL_MODEL
+from testbed.simulated import EVEN, NoiseEmbedder, Problem, World
 
 SAMPLE = 100
+TURNS = 3
 
 
 def synthetic_fit_seconds(count: int, labels: int) -> float:
@@ -39,8 +46,48 @@ def synthetic_fit_seconds(count: int, labels: int) -> float:
     return seconds(fit)
 
 
+def through_the_service() -> list[list[Any]]:
+    """On a made-up model that takes no time, with readings of the usual size."""
+    world, problem = World(probes=512), Problem(EVEN, 3.0)
+    with in_process(world, NoiseEmbedder()) as service:
+        context = service.context
+
+        def processor_seconds(count: int) -> float:
+            rows, started = world.draw(problem, count), time.process_time()
+            service.calibrate(rows)
+            return time.process_time() - started
+
+        async def correct() -> float:
+            request = AddExamplesRequest.model_validate({"examples": world.draw(problem, 1)})
+            started = time.perf_counter()
+            await add_examples(context, "corrected", request)
+            return time.perf_counter() - started
+
+        async def slowest_correction_beside_a_fit() -> float:
+            body = {"task": "fitted", "examples": world.draw(problem, 200)}
+            request = CalibrateRequest.model_validate(body)
+            fitting = asyncio.create_task(calibrate(context, "fitted", request))
+            waits = []
+            while not fitting.done():
+                waits.append(await correct())
+            await fitting
+            return max(waits)
+
+        small = {"task": "corrected", "examples": world.draw(problem, 15)}
+        service.runner.run(calibrate(context, "corrected", CalibrateRequest.model_validate(small)))
+        alone = np.median([service.runner.run(correct()) for _ in range(TURNS)])
+        beside = service.runner.run(slowest_correction_beside_a_fit())
+        turns = [(processor_seconds(200), processor_seconds(2000)) for _ in range(TURNS)]
+    few, many = np.median(turns, axis=0)
+    return [
+        ["calibrating 200 rows, processor seconds", few],
+        ["200 rows / 2,000 rows", few / many],
+        ["the slowest correction beside another task's 200 rows / one alone", beside / alone],
+    ]
+
+
 def against_reading(data: Path) -> list[list[Any]]:
-    from benchmarks.embedded import embedded  # after the memory is measured, as it loads torch
+    # Imported after the memory is measured, as it loads torch.
     from service.backends.local.backend import LocalBackend
 
     lines = []
@@ -58,13 +105,17 @@ def against_reading(data: Path) -> list[list[Any]]:
     return lines
 
 
-def main(data: Path) -> None:
+def main(data: Annotated[Path | None, typer.Argument()] = None) -> None:
+    """With `data`, the fit is also timed against the default model's reading."""
     lines: list[list[Any]] = []
     for labels in (10, 150):
         growth = synthetic_fit_seconds(3000, labels) / synthetic_fit_seconds(300, labels)
         lines.append([f"{labels} labels: 3,000 rows / 300 rows", growth])
     lines.append(["peak memory, MB", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024])
-    print_table(["", ""], [*lines, *against_reading(data)])
+    lines += through_the_service()
+    if data:
+        lines += against_reading(data)
+    print_table(["", ""], lines)
 
 
 if __name__ == "__main__":

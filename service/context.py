@@ -32,6 +32,7 @@ from service.versions.students import Students
 
 # Rows x (labels + 100): a few seconds' work.
 LARGEST_SMALL_FIT = 250_000
+SMALL_FITS_AT_ONCE = 4
 
 Result = TypeVar("Result")
 
@@ -60,7 +61,7 @@ class Context:
         self.being_made: Counter[str] = Counter()  # by task, on this replica
         self.learning: dict[str, asyncio.Task[None]] = {}  # likewise
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._small_fits = ThreadPoolExecutor(1, thread_name_prefix="fit")
+        self._small_fits = ThreadPoolExecutor(SMALL_FITS_AT_ONCE, thread_name_prefix="fit")
         self._large_fits = ThreadPoolExecutor(1, thread_name_prefix="large-fit")
 
     def reader(self) -> Reader:
@@ -80,7 +81,11 @@ class Context:
             self.being_made -= Counter([task])
 
     async def fit(self, work: Callable[[], Result], rows: int, labels: int) -> Result:
-        """Run `work` off the threads that queries need. A small fit never waits for a large one."""
+        """Run `work` off the threads that queries need.
+
+        Small fits share the processor, so a correction need not wait for another task's fit.
+        Large ones take turns, which bounds their memory.
+        """
         small = rows * (labels + 100) <= LARGEST_SMALL_FIT
         lane = self._small_fits if small else self._large_fits
         return await asyncio.get_running_loop().run_in_executor(lane, work)

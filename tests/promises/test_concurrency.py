@@ -11,7 +11,17 @@ from sqlalchemy.pool import Pool
 from calibrators.methods import discriminant
 from testbed.processes import wait_until
 from tests.promises.problems import DRIFTED, GOOD, guarantee
-from tests.support import add, calibrate, evaluate, finished, ok, refused, results, stored
+from tests.support import (
+    add,
+    calibrate,
+    evaluate,
+    finished,
+    ok,
+    on_sqlite_only,
+    refused,
+    results,
+    stored,
+)
 
 ASYNC = {"Prefer": "respond-async"}
 
@@ -59,15 +69,17 @@ def test_an_evaluation_does_not_restart_a_fit(api, world, pool, held_fit):
     assert (adding.result()["version"], world.reads) == (2, reads)
 
 
-def test_a_small_fit_does_not_wait_for_a_large_one(api, world, pool, held_fit):
-    calibrate(api, "small", world.draw(GOOD, 20))
+@on_sqlite_only
+@pytest.mark.parametrize("rows", [200, 3000])
+def test_a_correction_does_not_wait_for_another_tasks_fit(api, world, pool, held_fit, rows):
+    calibrate(api, small := f"beside{rows}", world.draw(GOOD, 20))
     reached, release = held_fit()
-    large = pool.submit(calibrate, api, "large", world.draw(GOOD, 3000))
+    other = pool.submit(calibrate, api, f"held{rows}", world.draw(GOOD, rows))
     assert reached.wait(30)
-    assert add(api, "small", world.draw(GOOD, 1))["version"] == 2
-    assert not large.done()
+    assert add(api, small, world.draw(GOOD, 1))["version"] == 2
+    assert not other.done()
     release.set()
-    large.result()
+    other.result()
 
 
 @pytest.mark.parametrize("exists", [True, False])
