@@ -15,7 +15,8 @@ import typer
 from transformers import AutoModel, AutoTokenizer, get_linear_schedule_with_warmup
 
 from benchmarks.embedded import embedded
-from benchmarks.harness import EMBEDDER, DataSet, Rows, accuracy_and_ece, print_table, texts_of
+from benchmarks.harness import EMBEDDER, DataSet, Rows, accuracy_and_ece, texts_of
+from benchmarks.results import save_table
 from service.settings import DEFAULT_LOCAL_MODEL
 
 SIZES = {"trec": (100, 400, 4_000), "banking77": (154, 770, 5_000)}
@@ -96,21 +97,25 @@ def encoder(data: Path) -> None:
             seconds = time.process_time() - started
             figures = accuracy_and_ece(predictions(model, test, labels), test)
             table.append([name, size, *figures, seconds])
-    print_table(["set", "labels", "accuracy", "ECE", "processor seconds to fit"], table)
+    save_table(
+        "fine_tuned_encoder",
+        ["set", "labels", "accuracy", "ECE", "processor seconds to fit"],
+        table,
+    )
 
 
 @app.command()
-def service(data: Path, most_labels: int = 5_000) -> None:
+def service(data: Path) -> None:
     """The default model and embedder. The first rows are the demonstrations at every size."""
     table = []
     with embedded(DEFAULT_LOCAL_MODEL, embeds=True) as running:
         for name, sizes in SIZES.items():
             found = DataSet(data / "pools" / name)
             prompt = {"labels": found.task["labels"], "demonstrations": found.pool[:SHOTS]}
-            for size in (size for size in sizes if size <= most_labels):
+            for size in sizes:
                 trial = running.trial(found.pool[SHOTS:size], found.test[:TEST_ROWS], **prompt)
                 table.append([name, size, trial.accuracy, trial.ece])
-    print_table(["set", "labels", "accuracy", "ECE"], table)
+    save_table("fine_tuned_service", ["set", "labels", "accuracy", "ECE"], table)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ import typer
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.embedded import Embedded, embedded
-from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table, progress, read_rows
+from benchmarks.harness import DataSet, Rows, accuracy_and_ece, progress, read_rows
+from benchmarks.results import save_table
 from calibrators.promises.likeness import FEWEST_ROWS_TO_TELL
 from service.settings import DEFAULT_LOCAL_MODEL
 from testbed.processes import ROOT
@@ -97,9 +98,13 @@ def main(data: Path) -> None:
                 shares = (unfamiliar_share(service, each) for each in (rows.test, strays))
                 few_labels.append([name, title, *shares])
     titles = ["accuracy", "ECE", "reported", "accepted", "precision", "out of scope", "coverage"]
-    print_table(["", "", *titles], sorted(table, key=lambda row: row[0]))
-    print_table(["", "", "own rows unfamiliar", "CLINC's unfamiliar"], sorted(few_labels))
-    print_table(["the example task", "its inbox accepted", "out of scope accepted"], example)
+    save_table("intents", ["set", "way", *titles], sorted(table, key=lambda row: row[0]))
+    save_table(
+        "unfamiliar_text",
+        ["set", "way", "own rows unfamiliar", "CLINC's unfamiliar"],
+        sorted(few_labels),
+    )
+    save_table("example_task", ["way", "its inbox accepted", "out of scope accepted"], example)
 
 
 if __name__ == "__main__":

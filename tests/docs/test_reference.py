@@ -5,7 +5,6 @@ import shlex
 
 import pytest
 
-from benchmarks.tables import table_rows
 from linc import Client
 from linc.schemas.calibration import CalibrationOptions
 from linc.schemas.prediction import PredictRequest
@@ -14,7 +13,7 @@ from service.api.gate import OPEN_PATHS
 from service.api.rights import ROUTES
 from service.settings import Settings
 from tests.docs import reference
-from tests.docs.pages import DOCS, PAGES, code_blocks, inline_tokens
+from tests.docs.pages import DOCS, PAGES, code_blocks, inline_tokens, table_rows
 
 
 def rows(page, header):
