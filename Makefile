@@ -6,14 +6,20 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 # The tests' install compiles nothing, so each module must be cached when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint
+.PHONY: run test lint precompile
 
 run: .venv/for-running
 	@PATH="$(CURDIR)/$(BIN):$$PATH" scripts/run.sh $(PORT)
 
-# Two workers of one thread each: tests that wait on a process overlap those that run a model.
-test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+# Three workers of one thread each keep two cores busy, since many tests wait on a process.
+test: .venv/for-development
+	@$(MAKE) --no-print-directory --jobs 2 lint precompile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder \
+		--durations 20
+
+# Imports what the tests do, or else each worker would compile it. They report any error themselves.
+precompile: .venv/for-development
+	@$(BIN)/pytest --collect-only >/dev/null || true
 
 lint: .venv/for-development
 	$(BIN)/ruff check

@@ -1,11 +1,17 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
 
+from service.backends.factory import create_backend
+from service.settings import Settings
 from testbed.processes import instant_server
 from tests.postgres import Postgres
-from tests.support import MODEL, serving
+from tests.support import EMBEDDER, MODEL, serving
+
+# These go first, so that none of their files runs alone at the end.
+SLOW_FOLDERS = {"docs", "processes", "browser", "promises"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -21,8 +27,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest file goes first, so that it does not run alone at the end."""
-    items.sort(key=lambda item: item.path.parent.name != "processes")
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries are loaded for good, so spare the collector from scanning them
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
@@ -34,9 +44,26 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def backend():
+    """A real model, in float32, so that its numbers can be compared closely."""
     from service.backends.local.backend import LocalBackend  # most tests can do without torch
 
     return LocalBackend(MODEL, device="cpu", dtype="float32", cached_prefixes=8)
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    from service.backends.local.embedder import LocalEmbedder
+
+    return LocalEmbedder(EMBEDDER, "cpu", "auto")
+
+
+@pytest.fixture(scope="module")
+def new_backend(request, instant_process):
+    """Gives the backend behind `api`: the stand-in, unless the test is marked `on_a_real_model`."""
+    if getattr(request, "param", None) == "real":
+        backend = request.getfixturevalue("backend")
+        return lambda: backend
+    return lambda: create_backend(Settings(backend="vllm", backend_url=instant_process.url))
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -53,8 +80,8 @@ def sqlite_url(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def api(backend, new_database):
-    with serving(backend, new_database(), batch_chunk_rows=4) as client:
+def api(new_backend, new_database):
+    with serving(new_backend(), new_database(), batch_chunk_rows=4) as client:
         yield client
 
 

@@ -5,17 +5,24 @@ Importing takes far longer than most commands. Tests of the start itself run the
 
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
 from subprocess import CompletedProcess
 
+from sqlalchemy import event
+
 from service.cli.main import main
+from service.store.database import connect, migrate
 from testbed.processes import ROOT, Server
 
 FORKS = multiprocessing.get_context("forkserver")
 # A fork runs the main script again, which imports pytest.
-FORKS.set_forkserver_preload([__name__, "pytest", "service.api.app", "service.backends.factory"])
+PRELOADED = [__name__, "pytest", "service.api.app", "service.backends.factory"]
+# The service imports these when it first needs them.
+PRELOADED += ["psycopg", "sklearn.cluster", "sklearn.feature_extraction.text", "uvicorn"]
+FORKS.set_forkserver_preload(PRELOADED)
 
 
 def _run(arguments, env, cwd, files):
@@ -61,3 +68,22 @@ def run_forked(arguments, env, cwd, input=""):
             path.write_text(text)
         status = Forked(arguments, env, cwd, files).wait()
         return CompletedProcess(arguments, status, *(path.read_text() for path in files[1:]))
+
+
+def _migrate_until(database_url, words):
+    engine = connect(database_url)
+
+    @event.listens_for(engine, "after_cursor_execute")
+    def kill(connection, cursor, statement, *_):
+        if words in statement:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    migrate(engine)
+
+
+def kill_a_migration(database_url, words):
+    """Migrate in a process that is killed after the first statement with these words."""
+    process = FORKS.Process(target=_migrate_until, args=(database_url, words))
+    process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL

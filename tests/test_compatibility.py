@@ -6,10 +6,7 @@ scripts. Never change one: add another.
 
 import gzip
 import json
-import signal
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -21,6 +18,7 @@ from service.data.background import BACKGROUND_TEXTS
 from service.settings import Settings
 from service.store.database import connect, migrate
 from service.store.tables import metadata
+from tests.forks import kill_a_migration
 from tests.support import (
     FIXTURES,
     TICKETS,
@@ -101,19 +99,6 @@ def test_a_released_database_opens_whole(release, restore, instant):
         assert added["usage"]["prompts"] <= 1 + 3 + len(BACKGROUND_TEXTS)
 
 
-KILLED_MIGRATION = """
-import os, signal, sys
-from sqlalchemy import event
-from service.store.database import connect, migrate
-engine = connect(sys.argv[1])
-@event.listens_for(engine, "after_cursor_execute")
-def kill(connection, cursor, statement, *_):
-    if sys.argv[2] in statement:
-        os.kill(os.getpid(), signal.SIGKILL)
-migrate(engine)
-"""
-
-
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_an_edited_database_opens_whole_even_after_killed_upgrades(release, restore, instant):
     url, expected = restore(release / "edited")
@@ -122,8 +107,7 @@ def test_an_edited_database_opens_whole_even_after_killed_upgrades(release, rest
     if first:
         moments = ["INSERT INTO readings", "DROP TABLE examples", *moments]
     for statement in moments:
-        killed = subprocess.run([sys.executable, "-c", KILLED_MIGRATION, url, statement])
-        assert killed.returncode == -signal.SIGKILL
+        kill_a_migration(url, statement)
     instant.http.post(
         "/fault", json={"mode": "slow", "seconds": 2}
     )  # lists come before new versions

@@ -10,6 +10,7 @@ from tests.support import (
     TICKETS,
     calibrate,
     ok,
+    on_a_real_model,
     on_sqlite_only,
     predict,
     probabilities,
@@ -21,7 +22,7 @@ LABELS = ["account", "billing", "delivery", "product"]
 FEW = TICKETS[:6]
 
 
-@on_sqlite_only
+@on_a_real_model
 def test_defaults_beat_the_raw_model_on_fresh_rows(api):
     made = calibrate(api, "main", TICKETS[:80])
     answers = predict(api, "main", TICKETS[80:])["predictions"]
@@ -132,6 +133,7 @@ def test_ordering_lists_every_order_and_uses_the_best(api, ordering):
     assert made["metrics"]["examples"] == (6 if ordering == "validation" else 9)
 
 
+@on_a_real_model
 @on_sqlite_only
 @pytest.mark.parametrize("probing_set", [[], [" ", ""], ["long " * 2000, "longer " * 2000]])
 def test_unusable_probing_set_keeps_the_given_order(api, probing_set):
@@ -158,14 +160,6 @@ def test_unusable_probing_set_keeps_the_given_order(api, probing_set):
         ({"examples": [*FEW, {"text": "a"}]}, "invalid_request", "examples[6].label"),
         ({"examples": [*FEW, {"text": [], "label": "a"}]}, "invalid_field", "examples[6]"),
         ({"examples": [*FEW, {"text": "a" * 1_000_001, "label": "a"}]}, "text_too_long", "1000000"),
-        (
-            {
-                "examples": [*FEW, {"id": "big", "text": "a " * 2000, "label": "a"}],
-                "max_text_tokens": None,
-            },
-            "prompt_too_long",
-            "big",
-        ),
         ({"examples": [{"text": "a", "label": n} for n in range(501)]}, "too_many_labels", "500"),
         ({"examples": [FEW[0]] * 20_001}, "invalid_request", "20000"),
         ({"examples": [], "labels": LABELS, "method": "linc"}, "no_examples", "method"),
@@ -176,7 +170,7 @@ def test_unusable_probing_set_keeps_the_given_order(api, probing_set):
         ),
         ({"shots": 6}, "too_many_shots", "shots"),
         ({"method_options": {"epochs": 3}}, "invalid_method_options", "linc"),
-        ({"model": "other"}, "unknown_model", "distilgpt2"),
+        ({"model": "other"}, "unknown_model", "instant"),
         ({"task": "no spaces"}, "invalid_request", "task"),
         ({"shot": 3}, "unknown_field", "shot"),
     ],
@@ -184,4 +178,13 @@ def test_unusable_probing_set_keeps_the_given_order(api, probing_set):
 def test_bad_input_is_refused_by_name(api, change, code, named):
     reply = api.post("/calibrate", json={"task": "bad", "examples": FEW} | change)
     assert named in refused(reply, 422, code)
+    refused(api.get("/tasks/bad"), 404, "unknown_task")
+
+
+@on_a_real_model
+@on_sqlite_only
+def test_an_example_past_the_context_is_refused_by_name(api):
+    rows = [*FEW, {"id": "big", "text": "a " * 2000, "label": "a"}]
+    reply = api.post("/calibrate", json={"task": "bad", "examples": rows, "max_text_tokens": None})
+    assert "big" in refused(reply, 422, "prompt_too_long")
     refused(api.get("/tasks/bad"), 404, "unknown_task")

@@ -98,20 +98,37 @@ def test_metrics_follow_each_task(api):
     assert 'route="/predict",status="200"' in text
 
 
-def test_generated_requests_get_documented_replies(api):
-    calibrate(api, "reviews")
+@pytest.fixture(scope="module")
+def generated():
+    """The same requests go to both databases, since making them takes longer than answering."""
+    return []
+
+
+def generate(api):
+    cases = []
     document = schemathesis.openapi.from_url(f"{api.base_url}/openapi.json")
+    for operation in document.get_all_operations():
+
+        @given(operation.ok().as_strategy())
+        @settings(max_examples=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+        def keep(case):
+            cases.append(case)
+
+        keep()
+    return cases
+
+
+def test_generated_requests_get_documented_replies(api, generated):
+    calibrate(api, "reviews")
     conformance = [
         not_a_server_error,
         checks.status_code_conformance,
         checks.content_type_conformance,
         checks.response_schema_conformance,
     ]
-    for operation in document.get_all_operations():
-
-        @given(operation.ok().as_strategy())
-        @settings(max_examples=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-        def check(case):
-            case.call_and_validate(headers={"Authorization": "Bearer one"}, checks=conformance)
-
-        check()
+    generated[:] = generated or generate(api)
+    assert len(generated) > 4 * len(operations(api))
+    for case in generated:
+        case.call_and_validate(
+            base_url=str(api.base_url), headers={"Authorization": "Bearer one"}, checks=conformance
+        )

@@ -2,11 +2,20 @@
 
 import pytest
 
-from tests.support import TICKETS, calibrate, on_sqlite_only, predict, probabilities, warning_codes
+from tests.support import (
+    TICKETS,
+    calibrate,
+    on_a_real_model,
+    on_sqlite_only,
+    predict,
+    probabilities,
+    warning_codes,
+)
 
 pytestmark = on_sqlite_only
 
 
+@on_a_real_model
 @pytest.mark.parametrize(
     "names",
     [
@@ -25,6 +34,7 @@ def test_each_label_can_win_whatever_its_tokens(api, names):
     assert answer["usage"]["prompts"] == len(rows)
 
 
+@on_a_real_model
 def test_labels_that_begin_one_another_have_their_own_raw_scores(api):
     calibrate(api, "nested", [], labels=["order", "order_status", "order_checks"], method="none")
     (shares,) = probabilities(api, "nested", ["Where is it?"])
@@ -44,6 +54,7 @@ def test_many_labels_cost_one_pass_a_row(api, count):
     assert answer["usage"]["prompts"] == 1
 
 
+@on_a_real_model
 def test_rare_and_unseen_labels_warn_and_can_win(api):
     def of(label, count):
         return [row for row in TICKETS if row["label"] == label][:count]
@@ -59,6 +70,7 @@ def test_rare_and_unseen_labels_warn_and_can_win(api):
     assert [row["label"] for row in predict(api, "rare", texts)["predictions"]] == labels[3:]
 
 
+@on_a_real_model
 def test_labels_that_the_model_would_never_write_get_a_warning(api):
     made = calibrate(
         api, "odd", [], labels=["zygote", "ÿx"], template="{text} {label}", method="none"

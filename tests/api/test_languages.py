@@ -1,9 +1,8 @@
 import pytest
 
-from benchmarks.harness import EMBEDDER
-from service.backends.local.embedder import LocalEmbedder
+from service.backends.factory import create_embedder
 from service.settings import MULTILINGUAL_EMBEDDER, Settings
-from tests.support import TICKETS, calibrate, predict, serving, warning, warning_codes
+from tests.support import EMBEDDER, TICKETS, calibrate, predict, serving, warning, warning_codes
 
 FOREIGN = {
     "de": ["Meine Rechnung ist viel zu hoch.", "Das Paket ist noch nicht angekommen."],
@@ -15,15 +14,23 @@ def rows_in(language):
     return [{"text": text, "label": x} for text, x in zip(FOREIGN[language], "ab", strict=True)]
 
 
-def test_a_task_in_another_language_gets_the_multilingual_embedder(backend, sqlite_url):
-    embedder = LocalEmbedder(EMBEDDER, "cpu")
-    with serving(backend, sqlite_url, embedder) as api:
+def test_a_task_in_another_language_gets_the_multilingual_embedder(
+    new_backend, embedder, sqlite_url, monkeypatch
+):
+    def load_once(settings):
+        if settings.embedding_model not in loaded:
+            loaded[settings.embedding_model] = create_embedder(settings)
+        return loaded[settings.embedding_model]
+
+    loaded = {}
+    monkeypatch.setattr("service.backends.embedders.create_embedder", load_once)
+    with serving(new_backend(), sqlite_url, embedder) as api:
         assert calibrate(api, "en", TICKETS[:12])["config"]["embedding_model"] == EMBEDDER
         for language in FOREIGN:
             made = calibrate(api, language, rows_in(language))
             assert made["config"]["embedding_model"] == MULTILINGUAL_EMBEDDER
             assert "language_read_poorly" not in warning_codes(made)
-    with serving(backend, sqlite_url, embedder) as api:
+    with serving(new_backend(), sqlite_url, embedder) as api:
         assert predict(api, "de", FOREIGN["de"][1:])["predictions"][0]["label"] == "b"
 
 

@@ -11,6 +11,7 @@ from tests.support import (
     everything_stored,
     finished,
     ok,
+    on_a_real_model,
     on_sqlite_only,
     predict,
     probabilities,
@@ -68,6 +69,7 @@ def test_agreeing_with_the_model_does_not_raise_its_figures(api):
     assert add(api, "agree", agreed, representative=True)["metrics"] == first
 
 
+@on_a_real_model
 @on_sqlite_only
 def test_a_wrong_label_is_listed(api):
     rows = [row for row in TICKETS if row["label"] in {"billing", "account"}]

@@ -10,6 +10,7 @@ from tests.support import (
     add,
     calibrate,
     evaluate,
+    on_a_real_model,
     on_sqlite_only,
     predict,
     probabilities,
@@ -55,6 +56,7 @@ def test_the_beginning_and_the_end_are_read_and_the_middle_is_not(api):
     assert first != pytest.approx(plain, abs=1e-4) != last
 
 
+@on_a_real_model
 @on_sqlite_only
 def test_a_budget_past_the_context_still_answers(api):
     rows = [*TICKETS[:6], TICKETS[6] | {"text": "🙂" * 3000}]

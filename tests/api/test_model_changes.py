@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from benchmarks.harness import EMBEDDER
 from service.backends.factory import create_backend
 from service.backends.local.backend import LocalBackend
-from service.backends.local.embedder import LocalEmbedder
 from service.settings import Settings
 from tests.backends.replay import answering
 from tests.support import (
@@ -133,13 +131,15 @@ def test_an_outage_pauses_a_job_which_fills_the_queue_and_later_expires(remote, 
     refused(remote.get(f"/jobs/{job['id']}"), 404, "unknown_job")
 
 
-def test_bfloat16_is_no_false_alarm_but_a_missing_embedder_is_a_true_one(backend, sqlite_url):
+def test_bfloat16_is_no_false_alarm_but_a_missing_embedder_is_a_true_one(
+    backend, embedder, sqlite_url
+):
     with serving(backend, sqlite_url) as api:
         calibrate(api, "t", TICKETS[:8])
     halved = LocalBackend(MODEL, device="cpu", dtype="bfloat16", cached_prefixes=1)
     with serving(halved, sqlite_url) as api:
         assert predict(api, "t", ["a"])["predictions"][0]["label"]
-    with serving(backend, sqlite_url, LocalEmbedder(EMBEDDER, "cpu")) as api:
+    with serving(backend, sqlite_url, embedder) as api:
         made = calibrate(api, "t", TICKETS[:40], shots=0, method="wide")
         assert made["metrics"]["calibrated"]["accuracy"] > 0.75
         features = ok(api.get("/tasks/t/versions/2/parameters"))["features"]

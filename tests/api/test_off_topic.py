@@ -3,9 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.harness import EMBEDDER
 from service.backends.local.backend import LocalBackend
-from service.backends.local.embedder import LocalEmbedder
 from service.settings import DEFAULT_LOCAL_MODEL
 from tests.support import TICKETS, add, calibrate, ok, predict, serving
 
@@ -29,10 +27,12 @@ def unfamiliar(api, inputs, **options):
 
 
 @pytest.mark.parametrize(("model", "most_accepted"), [("tiny", 2), ("default", 0)])
-def test_off_topic_text_is_turned_away_from_the_tickets(backend, sqlite_url, model, most_accepted):
+def test_off_topic_text_is_turned_away_from_the_tickets(
+    backend, embedder, sqlite_url, model, most_accepted
+):
     """The default model needs no embedder for that."""
-    embedder = LocalEmbedder(EMBEDDER, "cpu") if model == "tiny" else None
     if model == "default":
+        embedder = None
         backend = LocalBackend(DEFAULT_LOCAL_MODEL, device="cpu", dtype="auto", cached_prefixes=1)
     with serving(backend, sqlite_url, embedder) as api:
         calibrate(api, "t", TICKETS)

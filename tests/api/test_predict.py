@@ -4,12 +4,15 @@ from tests.support import (
     TICKETS,
     calibrate,
     ok,
+    on_a_real_model,
     on_sqlite_only,
     predict,
     probabilities,
     refused,
     warning_codes,
 )
+
+pytestmark = [on_a_real_model, on_sqlite_only]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -85,7 +88,6 @@ def test_evaluation_leaves_out_fitted_rows_and_backs_the_guarantee(api):
     refused(api.post("/tasks/t/evaluate", json={"examples": TICKETS[:3]}), 422, "no_fresh_examples")
 
 
-@on_sqlite_only
 def test_promises_hold_on_traffic_that_repeats_a_text(api):
     calibrate(api, "echo", TICKETS[:40], method="wide")
     answers = predict(api, "echo", TICKETS[40:], target_precision=0.5)["predictions"]

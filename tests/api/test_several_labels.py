@@ -12,13 +12,14 @@ from tests.support import (
     calibrate,
     evaluate,
     ok,
+    on_a_real_model,
     on_sqlite_only,
     predict,
     refused,
     stored,
 )
 
-pytestmark = on_sqlite_only
+pytestmark = [on_a_real_model, on_sqlite_only]
 
 
 LABELS = ["account", "billing", "delivery", "product"]

@@ -86,7 +86,8 @@ def test_the_main_job(api):
     assert np.mean(right) >= 0.5
 
 
-def test_ordering_on_a_generated_probing_set(api):
+def test_ordering_on_a_generated_probing_set(api, monkeypatch):
+    monkeypatch.setattr("service.backends.local.model.GENERATION_TOKENS", 24)
     options = {"ordering": "local_entropy", "probing_set": "generate", "method": "none"}
     shown = [TICKETS[0], next(row for row in TICKETS if row["label"] != TICKETS[0]["label"])]
     made = calibrate(api, "probed", [], demonstrations=shown, template=TEMPLATE, **options)

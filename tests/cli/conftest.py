@@ -8,9 +8,9 @@ from tests.support import serving
 
 
 @pytest.fixture(scope="module")
-def api(backend, tmp_path_factory):
+def api(new_backend, tmp_path_factory):
     database = f"sqlite:///{tmp_path_factory.mktemp('database')}/linc.db"
-    with serving(backend, database, api_keys="key", batch_chunk_rows=20) as client:
+    with serving(new_backend(), database, api_keys="key", batch_chunk_rows=20) as client:
         client.headers["Authorization"] = "Bearer key"
         yield client
 

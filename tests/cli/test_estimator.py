@@ -12,7 +12,7 @@ from sklearn.utils import estimator_html_repr
 from linc import LincError, LincWarning
 from linc.client import Client
 from linc.estimator import LincClassifier
-from tests.support import TICKETS
+from tests.support import TICKETS, on_a_real_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::linc.LincWarning")
 
@@ -26,6 +26,7 @@ def classifier(api):
     return LincClassifier(url=str(api.base_url), api_key="key", options={"shots": 0})
 
 
+@on_a_real_model
 def test_the_estimator_works_in_cross_validation(api):
     numbers = [10 if billing else 2 for billing in BILLING]
     classifier = LincClassifier(url=str(api.base_url), api_key="key", options={"method": "wide"})

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.harness import EMBEDDER
-from service.backends.local.embedder import LocalEmbedder
+from service.backends.local.backend import LocalBackend
 from testbed.processes import ROOT, environment
 from tests.docs.pages import DOCS, code_blocks
-from tests.support import serving
+from tests.support import MODEL, serving
 
 
 @pytest.fixture(scope="module")
-def api(backend, tmp_path_factory):
+def api(embedder, tmp_path_factory):
+    backend = LocalBackend(MODEL, device="cpu", dtype="auto", cached_prefixes=8)
     database = f"sqlite:///{tmp_path_factory.mktemp('database')}/linc.db"
-    with serving(backend, database, LocalEmbedder(EMBEDDER, "cpu")) as client:
+    with serving(backend, database, embedder) as client:
         yield client
 
 

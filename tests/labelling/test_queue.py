@@ -74,6 +74,7 @@ def test_a_fit_learns_from_the_unlabelled_rows_that_were_read(new_desk):
     assert desk.post("/fit")["config"]["method_options"]["unlabelled_rows"] > 200
 
 
+@on_sqlite_only
 def test_a_hunt_finds_a_rare_label(new_desk):
     desk = new_desk(1000, Problem((0.96, 0.04), 3.5), labels=["label0", "label1"])
     rare = {name for name, label in desk.truth.items() if label == "label1"}
