@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,12 +20,20 @@ from calibrators.ngrams import ngram_features
 from calibrators.novelty import fit_novelty
 from calibrators.readings import Readings
 from linc.schemas.calibration import AddExamplesRequest, CalibrateRequest
+from service.backends.protocol import Tokens
 from service.fitting.new_version import add_examples, calibrate
 from service.settings import DEFAULT_LOCAL_MODEL
 from testbed.simulated import EVEN, NoiseEmbedder, Problem, World
 
 SAMPLE = 100
 TURNS = 3
+
+
+class OneTokenWorld(World):
+    """Its labels are read whole, so `auto` also weighs the methods that need that."""
+
+    async def tokenize(self, model: str, context: str, endings: Sequence[str]) -> list[Tokens]:
+        return [tokens[:1] for tokens in await super().tokenize(model, context, endings)]
 
 
 def synthetic_fit_seconds(count: int, labels: int) -> float:
@@ -48,7 +57,7 @@ def synthetic_fit_seconds(count: int, labels: int) -> float:
 
 def through_the_service() -> list[list[Any]]:
     """On a made-up model that takes no time, with readings of the usual size."""
-    world, problem = World(probes=512), Problem(EVEN, 3.0)
+    world, problem = OneTokenWorld(probes=512), Problem(EVEN, 3.0)
     with in_process(world, NoiseEmbedder()) as service:
         context = service.context
 

@@ -17,7 +17,8 @@ ALTERNATIVES = {"SetFit": "v", "SetFit, freer head": "^", "n-gram classifier": "
 def rows_by_set(table: str) -> dict[str, Rows]:
     sets = defaultdict(list)
     for row in load_table(table):
-        sets[SET_TITLES.get(row["set"], row["set"])].append(row)
+        name: str = row["set"]
+        sets[SET_TITLES.get(name, name)].append(row)
     return sets
 
 
