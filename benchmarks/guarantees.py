@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import typer
@@ -17,7 +16,7 @@ from linc.schemas.calibration import Calibration
 from service.backends.protocol import Embedder
 from service.erasing.erase import erase_example
 from service.tasks.manage import activate
-from testbed.simulated import EVEN, SKEWED, Problem, World
+from testbed.simulated import EVEN, SKEWED, Problem, World, without_ngrams
 
 POPULATION = 2000
 TARGET, COVERAGE, RECALL = 0.9, 0.9, 0.9
@@ -36,9 +35,7 @@ Figures = dict[str, dict[str, float]]
 
 @contextmanager
 def simulated_service(world: World, embedder: Embedder | None = None) -> Iterator[Embedded]:
-    """These texts are only numbers, so their n-grams would just double the time."""
-    no_ngrams = patch("service.reading.reader.ngram_features", lambda texts: np.empty((0, 0)))
-    with no_ngrams, in_process(world, embedder) as service:
+    with without_ngrams(), in_process(world, embedder) as service:
         yield service
 
 

@@ -3,8 +3,10 @@
 import re
 import zlib
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,6 +91,11 @@ class World:
 
     async def aclose(self) -> None:
         """Nothing is held open."""
+
+
+def without_ngrams() -> AbstractContextManager[object]:
+    """A World's texts are only numbers, so fitting their n-grams would just take time."""
+    return patch("service.reading.reader.ngram_features", lambda texts: np.empty((0, 0)))
 
 
 class WordyWorld(World):

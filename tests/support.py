@@ -4,10 +4,13 @@ import csv
 import io
 import json
 import os
+import sqlite3
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cache
 from http.server import ThreadingHTTPServer
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 import pytest
@@ -21,6 +24,7 @@ from service.files.writing import write_table
 from service.settings import Settings
 from service.store.database import connect
 from testbed.processes import ROOT, free_port, wait_until
+from testbed.simulated import World
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MODEL = "distilbert/distilgpt2"
@@ -39,9 +43,31 @@ def missing(part):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{part} is not installed")
 
 
-@contextmanager
+@cache
+def _migrated_sqlite():
+    """The bytes of a database on which the service has started once."""
+    with TemporaryDirectory() as folder:
+        with _serving(World(), f"sqlite:///{folder}/linc.db"):
+            pass
+        with closing(sqlite3.connect(f"{folder}/linc.db")) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return Path(folder, "linc.db").read_bytes()
+
+
 def serving(backend, database_url, embedder=None, **settings):
-    """The service on a thread of this process, and a client for it. One at a time."""
+    """The service on a thread of this process, and a client for it. One at a time.
+
+    A new SQLite file starts as a copy, since migrating takes longer than most tests.
+    """
+    if database_url.startswith("sqlite:///"):
+        file = Path(database_url.removeprefix("sqlite:///"))
+        if file.parent.is_dir() and not file.exists():
+            file.write_bytes(_migrated_sqlite())
+    return _serving(backend, database_url, embedder, **settings)
+
+
+@contextmanager
+def _serving(backend, database_url, embedder=None, **settings):
     app = create_app(Settings(database_url=database_url, **settings), backend, embedder)
     port = free_port()
     server = uvicorn.Server(uvicorn.Config(app, port=port, log_level="warning"))

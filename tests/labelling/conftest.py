@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from testbed.simulated import EVEN, Problem, World
+from testbed.simulated import EVEN, Problem, World, without_ngrams
 from tests.support import ok, serving
 
 CLEAR = Problem(EVEN, 3.0)
@@ -68,7 +68,7 @@ def world():
 
 @pytest.fixture(scope="module")
 def api(world, new_database):
-    with serving(world, new_database(), batch_chunk_rows=50) as client:
+    with without_ngrams(), serving(world, new_database(), batch_chunk_rows=50) as client:
         yield client
 
 

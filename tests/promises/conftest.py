@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from testbed.simulated import World
+from testbed.simulated import World, without_ngrams
 from tests.support import serving
 
 
@@ -43,5 +43,5 @@ def world(module_world):
 
 @pytest.fixture(scope="module")
 def api(module_world, new_database):
-    with serving(module_world, new_database(), batch_chunk_rows=20) as client:
+    with without_ngrams(), serving(module_world, new_database(), batch_chunk_rows=20) as client:
         yield client

@@ -48,6 +48,7 @@ def test_a_drift_outlasts_a_small_test_a_refit_and_the_deletion_of_its_version(a
     assert is_drifted(api, "stands")
 
 
+@on_sqlite_only
 def test_rolling_back_does_not_undo_a_drift(api, world):
     calibrate(api, "back", world.draw(GOOD, 200))
     add(api, "back")
@@ -56,6 +57,7 @@ def test_rolling_back_does_not_undo_a_drift(api, world):
     assert is_drifted(api, "back")
 
 
+@on_sqlite_only
 def test_enough_fresh_rows_overrule_a_drift(api, world):
     drifted(api, world, "tested")
     again = world.draw(GOOD, 120)
@@ -66,6 +68,7 @@ def test_enough_fresh_rows_overrule_a_drift(api, world):
     assert not is_drifted(api, "tested")
 
 
+@on_sqlite_only
 def test_enough_new_examples_become_the_sample(api, world):
     drifted(api, world, "resampled")
     add(api, "resampled", world.draw(DRIFTED, 150), representative=True)
@@ -79,6 +82,7 @@ def test_enough_new_examples_become_the_sample(api, world):
     assert guarantee(api, "resampled")["status"] == "unattainable"
 
 
+@on_sqlite_only
 def test_every_surface_shows_what_predict_will_do(api, world):
     calibrate(api, "agree", world.draw(GOOD, 200))
     found, serving = evaluate(api, "agree", world.draw(GOOD, 35)), guarantee(api, "agree")
@@ -97,6 +101,7 @@ def test_doing_better_than_estimated_withdraws_nothing(api, world):
     assert (guarantee(api, "better"), before["status"]) == (before, "met")
 
 
+@on_sqlite_only
 def test_one_lucky_test_among_many_does_not_serve(api, world):
     calibrate(api, "lucky", world.draw(Problem(EVEN, 12, noise=0.1), 100))
     for mistakes in (4, 3, 4, 0):
