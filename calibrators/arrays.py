@@ -19,12 +19,6 @@ def one_hot(indices: Integers, columns: int) -> Flags:
     return np.asarray(indices[:, None] == np.arange(columns))
 
 
-def log_softmax(logits: Floats) -> Floats:
-    """(rows, labels) -> the same. On a fit's small arrays, SciPy's checks cost more than this."""
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
-
-
 def in_blocks(rows: Integers) -> list[Integers]:
     """Split row numbers into blocks, which bounds the memory that working on them takes."""
     return [rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE)]

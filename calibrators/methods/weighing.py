@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from calibrators.arrays import Flags, Floats, Integers, log_softmax
+from calibrators.arrays import Flags, Floats, Integers
+from calibrators.methods.softmax import log_softmax
 
 BIAS_PENALTY = 3.0
 WEIGHT_PENALTY = 3.0
