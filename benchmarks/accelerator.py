@@ -17,7 +17,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoModelForCausalLM, LlamaConfig, PreTrainedTokenizerFast
 
 from benchmarks.harness import print_table, seconds
-from calibrators.arrays import Floats
+from linc.inference.arrays import Floats
 from service.backends.local import trial
 from service.backends.local.backend import LocalBackend
 from service.backends.local.layers import has_fast_bfloat16

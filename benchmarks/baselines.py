@@ -10,7 +10,7 @@ from sklearn.pipeline import make_union
 
 from benchmarks.embedded import Embedded
 from benchmarks.harness import Rows, texts_of
-from calibrators.arrays import Floats
+from linc.inference.arrays import Floats
 
 
 def word_and_character_counts() -> Any:

@@ -21,8 +21,8 @@ from benchmarks.embedded import Embedded, embedded
 from benchmarks.gateway import peak_megabytes
 from benchmarks.harness import DataSet, Rows, accuracy_and_ece, print_table
 from benchmarks.labeller import Labeller
-from calibrators.arrays import Floats, Integers
 from linc.client import Client
+from linc.inference.arrays import Floats, Integers
 from service.settings import DEFAULT_LOCAL_MODEL
 from testbed.processes import gateway, instant_server
 

@@ -11,10 +11,10 @@ from sklearn.model_selection import cross_val_predict
 from benchmarks.baselines import chance_of_each, feature_sets, regression
 from benchmarks.embedded import embedded
 from benchmarks.harness import DataSet, print_table
-from calibrators.arrays import Flags, Floats
-from calibrators.classifier import Guesses
 from calibrators.evidence import Evidence
 from calibrators.promises.recall import recall_promise
+from linc.inference.arrays import Flags, Floats
+from linc.inference.guesses import Guesses
 from service.settings import DEFAULT_LOCAL_MODEL
 
 POSITIVE, RECALL, CONFIDENCE_LEVEL = "relevant", 0.9, 0.9

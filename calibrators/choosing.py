@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrators.arrays import Floats, Integers
+from linc.inference.arrays import Floats, Integers
 
 WORD_COLUMNS = 2**18
 

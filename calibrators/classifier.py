@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_expit, log_softmax
 
-from calibrators.arrays import Floats
 from calibrators.readings import FeatureKind, Readings
-from linc.inference.guesses import Guesses, whole_set_log_odds
-
-__all__ = ["Classifier", "Guesses", "whole_set_log_odds"]
+from linc.inference.arrays import Floats
+from linc.inference.guesses import Guesses
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from calibrators.arrays import Floats, Integers
+from linc.inference.arrays import Floats, Integers
 
 NEIGHBOURS = 10
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrators.arrays import Flags, Integers, one_hot
-from calibrators.classifier import Classifier, Guesses
+from calibrators.classifier import Classifier
 from calibrators.method import FitData, Method
+from linc.inference.arrays import Flags, Integers, one_hot
+from linc.inference.guesses import Guesses
 
 # With fewer rows, choosing by cross-validation does worse than a fixed default.
 FEWEST_ROWS_TO_CHOOSE = 30

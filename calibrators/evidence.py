@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import fisher_exact
 
-from calibrators.arrays import Flags, Floats, Integers
-from calibrators.classifier import Guesses
+from linc.inference.arrays import Flags, Floats, Integers
+from linc.inference.guesses import Guesses
 from linc.inference.parents import Parents
 
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats, Integers, Targets
 from calibrators.classifier import Classifier
 from calibrators.readings import Readings
+from linc.inference.arrays import Flags, Floats, Integers, Targets
 
 
 @dataclass(frozen=True)

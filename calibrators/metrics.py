@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calibrators.arrays import Floats, Integers
 from calibrators.evidence import Evidence
+from linc.inference.arrays import Floats, Integers
 from linc.inference.guesses import entropy
 
 BINS = 10

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrators.arrays import Floats
+from linc.inference.arrays import Floats
 from linc.inference.features import hashed_ngrams, plain_text
 
 COLUMN_BITS = 11

@@ -5,13 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats, Integers, in_blocks
-from calibrators.classifier import Classifier, Guesses
+from calibrators.classifier import Classifier
 from calibrators.crossfit import outer_folds, truth_of
 from calibrators.method import FitData
 from calibrators.methods.discriminant import DEFAULT_SHRINKAGE, TINY, principal_axes
 from calibrators.methods.wide import FEW_ROWS_A_LABEL, MANY_LABELS
 from calibrators.readings import Readings
+from linc.inference.arrays import Flags, Floats, Integers, in_blocks
+from linc.inference.guesses import Guesses
 
 # This share of ordinary rows is given up in order to turn away unfamiliar ones. It is more where
 # the background comes close to the examples, and less where it is far from them.

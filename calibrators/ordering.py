@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from calibrators.arrays import Floats, Integers
+from linc.inference.arrays import Floats, Integers
 from linc.inference.guesses import entropy
 
 MAX_ORDERS = 24

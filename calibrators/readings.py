@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import log_softmax
 
-from calibrators.arrays import Flags, Floats, Integers
+from linc.inference.arrays import Flags, Floats, Integers
 
 FeatureKind = Literal[
     "label_probability", "label_log_probability", "probe", "embedding", "ngram", "field"

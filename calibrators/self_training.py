@@ -11,12 +11,12 @@ from scipy.linalg import solve
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from calibrators.arrays import Flags, Floats
 from calibrators.classifier import Classifier
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE, outer_folds, truth_of
 from calibrators.method import Fit, FitData, Method
 from calibrators.methods.sources import Kinds, Source, weighted_sum
 from calibrators.readings import Readings
+from linc.inference.arrays import Flags, Floats
 
 FEWEST_UNLABELLED_ROWS = 200
 # Beyond this the gain is gone, and the cross-validation is slow.

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrators.arrays import Floats
+from linc.inference.arrays import Floats
 from service.backends.protocol import (
     Generated,
     LikelyTokens,

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrators.arrays import Floats
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from calibrators.method import Fit, FitData
 from calibrators.methods.baselines import fit_batch, fit_none
 from calibrators.methods.linc import best_case_scores, fit_linc
 from calibrators.methods.wide import fit_wide
+from linc.inference.arrays import Floats
 
 # Past these sizes LinC's row-by-row search takes long and is far behind `wide`.
 MOST_ROWS_FOR_LINC = 300

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from calibrators.arrays import Floats
 from calibrators.classifier import Classifier
 from calibrators.method import Fit, FitData
+from linc.inference.arrays import Floats
 
 CONTENT_FREE_INPUTS = ("N/A", "", "[MASK]")
 

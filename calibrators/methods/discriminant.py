@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from calibrators.arrays import Floats, Integers, one_hot
 from calibrators.methods.sources import Source
+from linc.inference.arrays import Floats, Integers, one_hot
 
 # Added to every direction's variance, in units of the mean variance.
 SHRINKAGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)

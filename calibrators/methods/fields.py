@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calibrators.arrays import Floats, Integers, one_hot
 from calibrators.methods.sources import Source
+from linc.inference.arrays import Floats, Integers, one_hot
 
 # In rows: a value that this many rows have is trusted halfway.
 RIDGE_PENALTY = 10.0

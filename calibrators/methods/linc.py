@@ -6,12 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy.optimize import minimize
 
-from calibrators.arrays import Flags, Floats, Integers, one_hot
 from calibrators.classifier import Classifier
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE, assign_folds
 from calibrators.method import Fit, FitData
 from calibrators.methods.baselines import fit_contextual
 from calibrators.methods.softmax import log_softmax
+from linc.inference.arrays import Flags, Floats, Integers, one_hot
 
 Start = Literal["zero", "random", "contextual"]
 

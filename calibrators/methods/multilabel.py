@@ -9,8 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from calibrators.arrays import ROWS_AT_ONCE, Flags, Floats, Integers, in_blocks
-from calibrators.classifier import Classifier, whole_set_log_odds
+from calibrators.classifier import Classifier
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from calibrators.method import Fit, FitData
 from calibrators.methods.ridge import fit_ridge, kinds_read
@@ -23,6 +22,8 @@ from calibrators.methods.sources import (
     weighted_sum,
 )
 from calibrators.readings import FeatureKind, Readings
+from linc.inference.arrays import ROWS_AT_ONCE, Flags, Floats, Integers, in_blocks
+from linc.inference.guesses import whole_set_log_odds
 
 # The sources' weights are shrunk towards these, which decide alone when rows are very few.
 PRIOR_RIDGE = 4.0

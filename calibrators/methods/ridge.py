@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
-from calibrators.arrays import Flags, Floats, Integers, in_blocks
 from calibrators.methods.sources import Kinds, Source
 from calibrators.readings import FeatureKind, Readings
+from linc.inference.arrays import Flags, Floats, Integers, in_blocks
 
 # Each block is scaled to this share of the variance.
 SHARES: dict[FeatureKind, float] = {"probe": 0.6, "embedding": 0.2, "ngram": 0.2}

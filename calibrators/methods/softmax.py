@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibrators.arrays import Floats
+from linc.inference.arrays import Floats
 
 
 def log_softmax(logits: Floats) -> Floats:

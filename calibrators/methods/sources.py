@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats, Integers, one_hot
 from calibrators.readings import FeatureKind, Readings
+from linc.inference.arrays import Flags, Floats, Integers, one_hot
 
 Kinds = tuple[FeatureKind, ...]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from calibrators.arrays import Flags, Floats, Integers
 from calibrators.methods.softmax import log_softmax
+from linc.inference.arrays import Flags, Floats, Integers
 
 BIAS_PENALTY = 3.0
 WEIGHT_PENALTY = 3.0

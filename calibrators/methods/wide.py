@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import log_softmax
 
-from calibrators.arrays import ROWS_AT_ONCE, Flags, Floats, Integers, in_blocks
 from calibrators.classifier import Classifier
 from calibrators.crossfit import FEWEST_ROWS_TO_CHOOSE
 from calibrators.method import Fit, FitData
@@ -28,6 +27,7 @@ from calibrators.methods.sources import (
 )
 from calibrators.methods.weighing import weigh
 from calibrators.readings import FeatureKind
+from linc.inference.arrays import ROWS_AT_ONCE, Flags, Floats, Integers, in_blocks
 
 FEW_ROWS_A_LABEL = 10
 MANY_LABELS = 20

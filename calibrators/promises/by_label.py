@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binom
 
 from calibrators.evidence import Evidence
-from calibrators.promises.promise import Promise
+from linc.inference.policy import Promise
 
 # The chance of refusing any label that does reach the target.
 FALSE_REFUSALS = 0.05

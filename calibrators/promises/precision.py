@@ -7,9 +7,9 @@ from scipy.special import betaincinv
 
 from calibrators.evidence import Evidence
 from calibrators.novelty import UNFAMILIAR_SHARE
-from calibrators.promises.promise import Promise, rows_needed
+from calibrators.promises.promise import rows_needed
 from calibrators.promises.threshold import ROUNDING, lowest_threshold
-from linc.inference.policy import scores_and_eligibility
+from linc.inference.policy import Promise, scores_and_eligibility
 
 
 def precision_promise(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from calibrators.evidence import Evidence
-from linc.inference.policy import Promise as Promise
+from linc.inference.policy import Promise
 
 # All looks after the first add at most this much to its risk.
 RISK_OF_LATER_LOOKS = 0.1

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.stats import binom
 
 from calibrators.evidence import Evidence
-from calibrators.promises.promise import Promise, rows_needed
+from calibrators.promises.promise import rows_needed
+from linc.inference.policy import Promise
 
 
 def recall_promise(evidence: Evidence, level: float, *, target: float, label: int) -> Promise:

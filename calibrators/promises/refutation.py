@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from calibrators.arrays import Flags, Floats, Integers
+from linc.inference.arrays import Flags, Floats, Integers
 
 # The alternatives: the odds of a mistake are so many times those that the promise allows.
 WORSE_ODDS = np.array([1.6, 2.5, 4.0, 8.0, 32.0])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from calibrators.arrays import Flags, Floats
+from linc.inference.arrays import Flags, Floats
 
 # Added to the count on the side being bounded. Jeffreys' 0.5 covers too seldom near zero, and
 # Clopper and Pearson's 1 is wider than it need be.

@@ -16,7 +16,7 @@ from scipy.signal import fftconvolve
 from scipy.special import betainc
 from scipy.stats import binom, nbinom, poisson
 
-from calibrators.arrays import Flags, Floats, Integers
+from linc.inference.arrays import Flags, Floats, Integers
 
 ROUNDING = 1e-6
 # Even the surest rows have some wrong labels.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_expit, log_softmax
 
-from calibrators.arrays import Floats
+from linc.inference.arrays import Floats
 
 MAX_WEIGHT = 100
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import binom
 
-from calibrators.arrays import Flags, Floats
-from calibrators.classifier import Guesses, whole_set_log_odds
 from calibrators.novelty import FAR_SHARE
 from calibrators.students.calibration import fit_logits
+from linc.inference.arrays import Flags, Floats
 from linc.inference.cascade import CLOSED, StageThresholds, logit_terms
 from linc.inference.features import Reads
+from linc.inference.guesses import Guesses, whole_set_log_odds
 from linc.inference.regression import FAMILIARITY, LIKENESS
 
 # The cost of a row at each stage, where the model's pass costs 1.

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
-from calibrators.arrays import Floats, Integers
+from linc.inference.arrays import Floats, Integers
 from linc.inference.features import COLUMNS, Ngrams
 from linc.inference.guesses import softmax
 from linc.inference.regression import Regression

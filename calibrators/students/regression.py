@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import inv, solve
 from scipy.sparse import csr_array
 
-from calibrators.arrays import Flags, Floats, in_blocks
+from linc.inference.arrays import Flags, Floats, in_blocks
 from linc.inference.features import COLUMNS, Features, Ngrams, Reads, embedding_kernel
 from linc.inference.regression import FURTHER_OUTPUTS, Regression
 

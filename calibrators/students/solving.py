@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats, Integers, in_blocks
 from calibrators.students.logistic import fit_logistic
 from calibrators.students.regression import Kernels, as_stored
+from linc.inference.arrays import Flags, Floats, Integers, in_blocks
 from linc.inference.cascade import Cascade, Stage, StageThresholds
 from linc.inference.features import Features, Ngrams
 from linc.inference.regression import FURTHER_OUTPUTS, Regression

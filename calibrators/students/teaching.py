@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrators.arrays import Flags, Floats, Integers
 from calibrators.evidence import Evidence
 from calibrators.students.gating import (
     ChosenThresholds,
@@ -17,6 +16,7 @@ from calibrators.students.gating import (
 )
 from calibrators.students.regression import as_stored
 from calibrators.students.solving import FOLDS, Material, Solver
+from linc.inference.arrays import Flags, Floats, Integers
 from linc.inference.cascade import Cascade, Stage, StageThresholds, StudentAnswers
 from linc.inference.features import Features, Reads
 from linc.inference.regression import FAMILIARITY, FURTHER_OUTPUTS

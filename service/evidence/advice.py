@@ -1,6 +1,6 @@
 """A promise in words, for every front end. Wherever none is made, the quickest way to one."""
 
-from calibrators.promises.promise import Promise
+from linc.inference.policy import Promise
 from linc.schemas.prediction import Guarantee
 from service.data.sample import ROWS_TO_TAKE_OVER
 

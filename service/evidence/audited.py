@@ -6,9 +6,9 @@ from datetime import datetime
 
 import numpy as np
 
-from calibrators.arrays import Flags, Integers
 from calibrators.evidence import Evidence, counted_wrong
-from calibrators.promises.promise import Promise
+from linc.inference.arrays import Flags, Integers
+from linc.inference.policy import Promise
 from service.data.audit import GivenAnswer, tested_rows
 from service.data.naming import Naming
 from service.data.record import Label

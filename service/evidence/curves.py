@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats
 from calibrators.metrics import accuracy_interval
+from linc.inference.arrays import Flags, Floats
 from linc.schemas.findings import ConfidenceGroup, EntropyBin, PrecisionPoint
 
 MOST_POINTS = 100

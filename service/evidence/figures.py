@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from calibrators import metrics
-from calibrators.arrays import Flags, Floats
-from calibrators.classifier import Guesses
 from calibrators.evidence import Evidence
 from calibrators.readings import Readings
+from linc.inference.arrays import Flags, Floats
+from linc.inference.guesses import Guesses
 from linc.schemas.calibration import LabelScores, Metrics, Scores
 from linc.schemas.common import Basis
 from linc.schemas.prediction import Confusion

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrators.arrays import Flags
 from calibrators.evidence import Evidence
+from linc.inference.arrays import Flags
 from linc.inference.policy import DecisionPolicy
 from linc.schemas.calibration import Metrics
 from linc.schemas.common import Notice

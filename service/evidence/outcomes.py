@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel
 
-from calibrators.arrays import Flags, Floats, Integers
 from calibrators.evidence import Evidence, seen_by_parent
+from linc.inference.arrays import Flags, Floats, Integers
 from linc.inference.guesses import entropy
 from linc.inference.parents import Parents
 from service.data.naming import Naming

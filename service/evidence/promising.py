@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal, Protocol
 
-from calibrators.arrays import Flags
 from calibrators.evidence import Evidence, pooled
 from calibrators.promises.by_label import without_refuted_labels
 from calibrators.promises.precision import highest_precision, precision_promise
-from calibrators.promises.promise import Promise, after_looks, rows_needed
+from calibrators.promises.promise import after_looks, rows_needed
 from calibrators.promises.recall import recall_promise
 from calibrators.promises.refutation import is_refuted, refuted_after_each_row
-from linc.inference.policy import scores_and_eligibility
+from linc.inference.arrays import Flags
+from linc.inference.policy import Promise, scores_and_eligibility
 from linc.schemas.common import Basis
 from service.evidence.audited import Audited
 from service.evidence.choice import ChosenEvidence

@@ -7,9 +7,8 @@ from typing import Self
 from pydantic import BaseModel
 
 from calibrators.promises.coverage import coverage_threshold
-from calibrators.promises.promise import Promise
 from linc.inference.parents import Parents
-from linc.inference.policy import DecisionPolicy
+from linc.inference.policy import DecisionPolicy, Promise
 from linc.schemas.calibration import VersionDetails
 from linc.schemas.common import Basis, Notice
 from linc.schemas.prediction import AnswerWith, Guarantee, RecallGuarantee

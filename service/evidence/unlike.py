@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from calibrators.promises.promise import Promise
 from linc.inference.likeness import Impression, is_less_familiar, is_unlike, unlike_warning
-from linc.inference.policy import DecisionPolicy
+from linc.inference.policy import DecisionPolicy, Promise
 from linc.schemas.prediction import Guarantee, RecallGuarantee
 from service.evidence.advice import (
     of_parents,

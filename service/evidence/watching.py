@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrators.arrays import Flags, Integers
 from calibrators.metrics import accuracy_interval
 from calibrators.promises.promise import rows_needed
 from calibrators.promises.refutation import likeliest_start
+from linc.inference.arrays import Flags, Integers
 from linc.schemas.audit import AuditPoint, AuditStatus
 from service.evidence.audited import Audited
 from service.evidence.choice import ChosenEvidence

@@ -8,11 +8,11 @@ from itertools import compress
 import numpy as np
 
 from calibrators import metrics
-from calibrators.arrays import Flags, Floats, Integers
 from calibrators.crossfit import Fold, fold_classifiers, out_of_fold, outer_folds
 from calibrators.evidence import Evidence
 from calibrators.method import Fit
 from calibrators.novelty import Novelty, fit_novelty, landmark_rows
+from linc.inference.arrays import Flags, Floats, Integers
 from linc.schemas.calibration import Candidate, Suspect
 from service.data.record import Row
 from service.evidence.figures import answered_with

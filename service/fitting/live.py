@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from calibrators.arrays import Flags
+from linc.inference.arrays import Flags
 from linc.schemas.calibration import Difference
 from service.context import Context
 from service.data.record import Row

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from calibrators.arrays import Flags, Integers
+from linc.inference.arrays import Flags, Integers
 from service.data.record import Row
 from service.data.sample import Sample
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrators.arrays import Flags, Integers
 from calibrators.evidence import Evidence, carried_over, counted_wrong, pooled, standing_for
+from linc.inference.arrays import Flags, Integers
 from linc.schemas.prediction import AnswerWith
 from service.data.sample import Sample, SampledRow
 from service.evidence.outcomes import Outcomes, places_of, row_facts

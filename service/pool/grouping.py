@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrators.arrays import Integers
+from linc.inference.arrays import Integers
 from linc.schemas.common import Notice
 from linc.schemas.shares import Period
 from service.context import Context

@@ -6,9 +6,9 @@ from itertools import compress
 
 import numpy as np
 
-from calibrators.arrays import Flags
-from calibrators.classifier import Guesses
 from calibrators.evidence import Evidence
+from linc.inference.arrays import Flags
+from linc.inference.guesses import Guesses
 from service.context import Context
 from service.data.record import Row
 from service.errors import Conflict, Gone

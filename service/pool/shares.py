@@ -7,8 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from calibrators.arrays import Integers
 from calibrators.promises.shares import rows_to_narrow
+from linc.inference.arrays import Integers
 from linc.schemas.common import Notice
 from linc.schemas.shares import CountedRows, GroupShares, Shares, SharesRequest
 from service.context import Context

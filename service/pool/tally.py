@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats, Integers
-from calibrators.classifier import Guesses
 from calibrators.promises.shares import Observed, Share, share_of
+from linc.inference.arrays import Flags, Floats, Integers
+from linc.inference.guesses import Guesses
 from linc.inference.parents import Parents
 from linc.schemas.shares import LabelShare
 from service.data.record import Label, Row

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrators.arrays import Flags
+from linc.inference.arrays import Flags
 from service.context import Context
 from service.data.record import Row
 from service.evidence.rules import Goals

@@ -10,9 +10,9 @@ from itertools import compress
 import numpy as np
 from pydantic import BaseModel
 
-from calibrators.arrays import Floats
 from calibrators.choosing import doubt, guess_by_words
-from calibrators.classifier import Guesses
+from linc.inference.arrays import Floats
+from linc.inference.guesses import Guesses
 from linc.schemas.pool import Suggestion
 from service.context import Context
 from service.data.record import LAST_RANK, Row

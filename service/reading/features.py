@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from calibrators.arrays import Floats, Integers, one_hot
 from calibrators.readings import Readings
+from linc.inference.arrays import Floats, Integers, one_hot
 from linc.schemas.common import MAX_NAME_CHARACTERS, Notice, spell
 from linc.spellings import plain_spelling
 from service.data.naming import Naming

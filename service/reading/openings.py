@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from calibrators.arrays import Floats
 from calibrators.ngrams import ngram_features
+from linc.inference.arrays import Floats
 from service.backends.protocol import Embedder
 from service.data.record import Row
 from service.data.texts import Fields

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from calibrators.arrays import Flags
+from linc.inference.arrays import Flags
 from linc.inference.excerpt import Excerpts
 from linc.inference.inputs import TextReading
 from service.backends.protocol import Token, Tokens

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrators.arrays import Flags, Floats
 from calibrators.ngrams import ngram_features
 from calibrators.readings import Readings
+from linc.inference.arrays import Flags, Floats
 from linc.schemas.common import Notice, Usage
 from service.backends.embedders import Embedders
 from service.backends.protocol import Backend, Token, Wanted

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from calibrators.arrays import Flags
 from linc.errors import LincError
+from linc.inference.arrays import Flags
 from linc.inference.inputs import read_fields
 from linc.schemas.common import MAX_NAME_CHARACTERS, Example, Notice, spell
 from service.data.record import Row

@@ -7,8 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from calibrators.arrays import Flags
 from calibrators.readings import Readings
+from linc.inference.arrays import Flags
 from service.data.texts import Fields, exact_hash
 from service.reading.plan import ReadingPlan, ReferenceAnswers
 from service.reading.reader import Reader, ReadResult, ReportProgress, with_ngrams

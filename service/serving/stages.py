@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from calibrators.arrays import Flags, Integers
-from calibrators.classifier import Guesses
 from calibrators.novelty import answers_of
+from linc.inference.arrays import Flags, Integers
 from linc.inference.cascade import StudentAnswers
 from linc.inference.features import Features, Ngrams, plain_text
+from linc.inference.guesses import Guesses
 from linc.schemas.prediction import AnswerWith
 from service.context import Context
 from service.data.texts import Fields

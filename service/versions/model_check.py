@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from calibrators.arrays import Floats
+from linc.inference.arrays import Floats
 from service.backends.embedders import Embedders
 from service.backends.protocol import Backend
 from service.backends.replies import asking_afresh

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from calibrators.arrays import Floats
 from calibrators.novelty import Likeness, NearestExample, NearestLabel, Novelty, directions
 from calibrators.readings import Readings, concatenate
+from linc.inference.arrays import Floats
 from service.data.background import BACKGROUND_TEXTS
 from service.data.record import Row
 from service.data.texts import exact_hash

@@ -11,8 +11,8 @@ from zipfile import ZipFile
 import numpy as np
 from cachetools import LRUCache
 
-from calibrators.arrays import Flags, Floats
 from calibrators.students.solving import Material, Solver, rebuild, second_step_of
+from linc.inference.arrays import Flags, Floats
 from linc.inference.cascade import Cascade
 from linc.inference.features import Features, Ngrams, plain_text
 from linc.inference.regression import FURTHER_OUTPUTS

@@ -1,7 +1,7 @@
 import numpy as np
 
-from calibrators.classifier import Guesses
 from calibrators.evidence import Evidence
+from linc.inference.guesses import Guesses
 
 
 def evidence_of(probabilities, targets):

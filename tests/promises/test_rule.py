@@ -25,8 +25,8 @@ from hypothesis.stateful import (
 from pydantic import TypeAdapter
 
 from benchmarks.rule_parts import PARTS, switched_off
-from calibrators.classifier import Guesses
 from calibrators.evidence import Evidence
+from linc.inference.guesses import Guesses
 from service.data import audit, looks
 from service.data.arrivals import Arrival
 from service.data.record import LAST_RANK, Draw, Label, Record, Row, Scope, Snapshot
