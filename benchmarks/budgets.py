@@ -11,7 +11,7 @@ from benchmarks.harness import DataSet, print_table, progress
 from service.settings import DEFAULT_LOCAL_MODEL
 
 # Tokens, and the share of them that comes from the end.
-CHOICES = [(64, 0.25), (128, 0.0), (128, 0.25)]
+CHOICES = [(64, 0.25), (128, 0.0), (128, 0.25), (256, 0.25)]
 ARTICLES, IRRELEVANT_PAPERS = 100, 110
 
 

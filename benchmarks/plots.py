@@ -1,4 +1,4 @@
-"""Draws the plots of docs/benchmarks.md from the tables in `benchmarks/results`."""
+"""Draws the plot of docs/benchmarks.md from the tables in `benchmarks/results`."""
 
 from collections import defaultdict
 
@@ -9,9 +9,8 @@ from benchmarks.results import load_table
 from testbed.processes import ROOT
 
 DOCS = ROOT / "docs"
-SET_TITLES = {"trec": "TREC", "banking77": "Banking77", "agnews": "AGNews", "sst2": "SST-2"}
+SET_TITLES = {"trec": "TREC", "banking77": "Banking77"}
 RIVALS = {"This service": "fine_tuned_service", "Fine-tuned encoder": "fine_tuned_encoder"}
-ALTERNATIVES = {"SetFit": "v", "SetFit, freer head": "^", "n-gram classifier": "s"}
 
 
 def rows_by_set(table: str) -> dict[str, Rows]:
@@ -37,22 +36,5 @@ def draw_fine_tuned() -> None:
     figure.savefig(DOCS / "fine-tuned.png", dpi=90)
 
 
-def draw_students() -> None:
-    figure = Figure(figsize=(9, 5.5), layout="constrained")
-    sets = rows_by_set("students")
-    for axes, (name, rows) in zip(figure.subplots(2, 2).flat, sets.items(), strict=True):
-        ways = {row["way"]: (row["rows a second"], row["accuracy"]) for row in rows}
-        curve = sorted(point for way, point in ways.items() if way not in ALTERNATIVES)
-        axes.plot(*zip(*curve, strict=True), marker=".", label="from the model to a student alone")
-        axes.plot(*ways["with a student"], "o", color="C0", label="the defaults")
-        for way, marker in ALTERNATIVES.items():
-            axes.plot(*ways[way], marker, label=way)
-        axes.set(title=name, xscale="log", xlabel="rows a second", ylabel="accuracy, %")
-    legend = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False)
-    figure.savefig(DOCS / "students.png", dpi=90)
-
-
 if __name__ == "__main__":
     draw_fine_tuned()
-    draw_students()

@@ -23,8 +23,8 @@ from service.files.reading import open_table
 from service.files.source import Source
 from service.files.table import Table, columns_for
 
-# From here on, the model's time for a student's rows is a small part of the whole.
-ROWS_WORTH_A_STUDENT = 3 * STUDENT_ROWS
+# From about here on, a student saves more time than it takes to teach.
+ROWS_WORTH_A_STUDENT = 2 * STUDENT_ROWS
 # Far more than the model reads of a field. It keeps long rows within the limit on a request.
 CHARACTERS_AT_EACH_END = 3_000
 # Rows past those that the model reads are sent up to this size: half of a service's default limit.

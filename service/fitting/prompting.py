@@ -89,8 +89,9 @@ class Prompter:
         draft, model = self.draft, self.model
         verbalizers = dict(sorted(draft.verbalizers.items()))
         instruction = draft.settings.instruction
-        # Left to choose its own words, the model tells `wide` more. The list is for when the
-        # labels' own probabilities must carry the answer, or too few rows show what is asked.
+        # Left to choose its own words, the model tells `wide` more: six points on Banking77. The
+        # list is for when the labels' own probabilities must carry the answer, or too few rows
+        # show what is asked.
         widely = METHODS[draft.settings.method].reads_widely and len(draft.examples) > len(shown)
         if draft.settings.template is None and not (
             widely and model.exact and len(shown) >= FEWEST_SHOTS_WITHOUT_LABEL_LIST

@@ -1,4 +1,4 @@
-"""The prompt for a user who gives none. docs/benchmarks.md has the trials behind it."""
+"""The prompt for a user who gives none."""
 
 import random
 from collections import defaultdict
@@ -6,9 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 DEFAULT_TEMPLATE = "Text: {text}\nLabel: {label}"
+# With 100 examples, eight gained 11 points over none, and twenty gained no more.
 MOST_AUTO_SHOTS = 8
 ROWS_PER_AUTO_SHOT = 5
+# `benchmarks.budgets`: 64 lost five points on news articles. 256 gained one article in a hundred,
+# and nothing on abstracts, in twice the time.
 AUTO_TEXT_TOKENS = 128
+# The end is read too, because a pasted log has its verdict there.
 TAIL_SHARE = 0.25
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from service.backends.protocol import Backend, ModelInfo, Token, Tokens
 
+# On Banking77, 128 lost half a point, and 1,024 gained less than that.
 MAX_PROBES = 512
 
 # Tops up the list where a server shows so few likely tokens that they do not fill it.

@@ -13,6 +13,7 @@ const ERRORS = {
   backend_rejected: ["The model refused the request.", TELL],
   backend_unsupported: ["The model cannot do this.", TELL],
   database_unavailable: ["The service cannot reach its database.", AGAIN],
+  disk_full: ["The service's disk is full.", TELL],
   overloaded: BUSY,
   queue_full: BUSY,
   internal_error: ["Something went wrong in the service.", TELL],
