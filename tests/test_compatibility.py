@@ -37,6 +37,13 @@ from tests.support import (
 from tests.write_pooled_release import MASTER, settings_for
 
 RELEASES = sorted(FIXTURES.glob("release-*"))
+# Statements in the midst of each release's upgrade. The latest format needs none.
+MOMENTS_TO_KILL = {"release-2": ["INSERT INTO labels", "DROP TABLE pool_marks"]}
+MOMENTS_TO_KILL["release-1"] = [
+    "INSERT INTO readings",
+    "DROP TABLE examples",
+    *MOMENTS_TO_KILL["release-2"],
+]
 
 
 def test_an_empty_database_migrates_to_the_declared_tables(new_database):
@@ -47,7 +54,7 @@ def test_an_empty_database_migrates_to_the_declared_tables(new_database):
 
 
 # A notice is known by its code. A promise is not stored: today's test works it out afresh.
-MAY_CHANGE = {"detail", "guarantee", "accepted", "reason"}
+MAY_CHANGE = {"detail", "guarantee", "accepted", "reason", "parent_guarantee", "parent_accepted"}
 
 
 def assert_contains(now, then, within=1e-6):
@@ -103,10 +110,7 @@ def test_a_released_database_opens_whole(release, restore, instant):
 def test_an_edited_database_opens_whole_even_after_killed_upgrades(release, restore, instant):
     url, expected = restore(release / "edited")
     first = release.name == "release-1"
-    moments = ["INSERT INTO labels", "DROP TABLE pool_marks"]
-    if first:
-        moments = ["INSERT INTO readings", "DROP TABLE examples", *moments]
-    for statement in moments:
+    for statement in MOMENTS_TO_KILL.get(release.name, ()):
         kill_a_migration(url, statement)
     instant.http.post(
         "/fault", json={"mode": "slow", "seconds": 2}

@@ -1,4 +1,4 @@
-"""Writes a release's third pair of databases: pools, students, keys and kept files.
+"""Writes a release's third pair of databases: pools, students, audits, keys and kept files.
 
 `python -m tests.write_pooled_release tests/fixtures/release-N`, run with that release's code.
 """
@@ -21,6 +21,36 @@ ROWS = {"inputs": [TEXTS[0] + " Thanks.", TEXTS[100] + " Help!", "hello"], "targ
 def settings_for(backend):
     remote = {"backend": "vllm", "backend_url": backend.url, "api_keys": "master"}
     return remote | {"embedding_url": backend.url, "embedding_model": "instant"}
+
+
+def nested_and_audited(api):
+    """Returns the calls that show a task with parents, two labellers, groups and an audit."""
+    task, truth = "/tasks/nested", {row["text"]: row["label"] for row in TICKETS}
+
+    def label(labeller, count):
+        asked = {"count": count, "purpose": "measure", "labeller": labeller}
+        items = ok(api.post(f"{task}/queue", json=asked))["items"]
+        answers = [{"id": item["id"], "label": truth[item["fields"]["text"]]} for item in items]
+        ok(api.post(f"{task}/answers", json={"answers": answers, "labeller": labeller}))
+
+    rows = [{"text": text, "sent": f"2026-0{1 + n % 2}-01"} for n, text in enumerate(TEXTS)]
+    settings = {"parents": {"billing": "money", "account": "money"}, "second_opinions": 0.5}
+    ok(api.post(f"{task}/pool", json={"inputs": rows, **settings}))
+    groups = finished(api, ok(api.post(f"{task}/discover", headers=ASYNC), 202)["id"])["id"]
+    label("first", 50)
+    label("second", 10)
+    ok(api.post(f"{task}/fit", json={"method": "wide"}))
+    ok(api.put(f"{task}/target", json={"target_precision": 0.6}))
+    ok(api.put(f"{task}/audit", json={"share": 1, "target_precision": 0.3}))
+    ok(api.post("/predict", json={"task": "nested", "inputs": TEXTS[:20]}))
+    label("first", 8)
+    ok(api.put(f"{task}/audit", json={"share": 0, "target_precision": 0.3}))
+    return [
+        *(("GET", f"{task}/{rest}", None) for rest in ("audit", "agreement", "versions/1")),
+        ("GET", f"/jobs/{groups}", None),
+        ("POST", "/predict", ROWS | {"task": "nested"}),
+        ("POST", f"{task}/shares", {"by": "sent", "period": "month"}),
+    ]
 
 
 def fill(url, backend, folder, kind):
@@ -49,7 +79,7 @@ def fill(url, backend, folder, kind):
         finished(api, batch)
 
         paths = ["/tasks", "/keys", f"{task}/versions/2", f"{task}/pool?status=labelled"]
-        calls = [("GET", path, None) for path in paths]
+        calls = nested_and_audited(api) + [("GET", path, None) for path in paths]
         calls += [
             ("POST", "/predict", ROWS | {"task": name, "answer_with": way})
             for name in ("pooled", "several")
