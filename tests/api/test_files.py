@@ -160,7 +160,9 @@ def test_findings_agree_with_predictions(api):
     for promise in found["promises"]:
         target = promise.pop("target_precision")
         served = predict(api, "tickets", [], target_precision=target)
-        assert promise == served["guarantee"] | {"warnings": served["warnings"]}
+        assert promise == served["guarantee"] | {
+            name: served[name] for name in ("warnings", "parent_guarantee")
+        }
     accuracy = pytest.approx(metrics["calibrated"]["accuracy"], abs=0.01)  # that one is weighted
     assert found["curve"][-1] == {"share": 1, "precision": accuracy}
     sizes = [group["rows"] for group in found["reliability"]]

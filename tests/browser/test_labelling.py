@@ -54,6 +54,7 @@ def test_from_an_unlabelled_file_to_a_download(visitor, api):
     )
     visitor.check_screen()
     page.go_back()
+    visitor.follow("Use")
     visitor.press("Label the pool")
     found = visitor.download_csv()
     assert [(row["Body"], row["Town"], row["label"]) for row in found] == [

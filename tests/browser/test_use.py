@@ -86,6 +86,8 @@ def test_flagging_a_label_and_making_a_student(visitor, api):
     visitor.sees("Student's share")
 
     visitor.follow("Use")
+    name, content = visitor.download("Download the student")
+    assert (name.endswith(".student"), content[:2]) == (True, b"PK")
     visitor.text("Or find the rows of one label").click()
     visitor.field("Label to find").select_option("billing")
     visitor.sees("are flagged, and they hold at least 90%")

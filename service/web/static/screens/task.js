@@ -44,14 +44,23 @@ function onOtherVersion(task, signal, then) {
   document.addEventListener("visibilitychange", look, { signal });
 }
 
+/** A task with no labels yet starts at finding them. */
+async function firstTab(task, open, signal) {
+  let usual = task.active_version ? "report" : "label";
+  if (usual === "label" && task.pool_rows && !task.answered_at && open.includes("categories")) {
+    const progress = await get(path`tasks/${task.task}/progress`, { signal });
+    if (!Object.keys(progress.by_label).length) usual = "categories";
+  }
+  return open.includes(usual) ? usual : open[0];
+}
+
 /** Each of `screens` gets `task` and its `active` version besides the visit. */
 export const inTask = (screens) => async (visit) => {
   const { parts: [name, asked], access, signal } = visit;
   const task = await get(path`tasks/${name}`, { signal });
   const active = task.versions.find((version) => version.active);
   const open = Object.keys(TABS).filter((tab) => may(access, TABS[tab][1]));
-  const usual = active ? "report" : task.answered_at ? "label" : "categories";
-  const tab = asked ?? (open.includes(usual) ? usual : open[0]);
+  const tab = asked ?? await firstTab(task, open, signal);
   if (!asked) history.replaceState(null, "", taskAddress(name, tab));
   const link = (each) =>
     h(
