@@ -4,15 +4,16 @@ import re
 import shlex
 
 import pytest
+from typer.main import get_command
 
 from linc import Client
 from linc.schemas.calibration import CalibrationOptions
 from linc.schemas.prediction import PredictRequest
 from service.api.app import create_app
 from service.api.gate import OPEN_PATHS
-from service.api.rights import ROUTES
+from service.api.rights import EVERY_ROLE, ROUTES
+from service.cli.main import app
 from service.settings import Settings
-from tests.docs import reference
 from tests.docs.pages import DOCS, PAGES, code_blocks, inline_tokens, table_rows
 
 
@@ -24,15 +25,11 @@ def names_in(cells):
     return {name for cell in cells for name in re.findall(r"`(\w+)`", cell)}
 
 
-def test_the_commands_page_is_as_the_code_writes_it():
-    page = reference.PAGE.read_text(encoding="utf-8")
-    assert page == reference.written_page(), "Run `python -m tests.docs.reference`."
-
-
-def test_the_settings_page_has_every_setting_and_its_default():
+def test_the_manual_has_every_setting_and_its_default():
     listed = {
-        name.strip("`"): default.strip("`")
-        for name, default, _ in rows("settings.md", ["Setting", "Default", "Meaning"])
+        name: default.strip("`")
+        for names, default, _ in rows("operations.md", ["Setting", "Default", "Meaning"])
+        for name in names_in([names])
     }
     assert listed == {
         f"LINC_{name.upper()}": str(field.default or "") if not field.default_factory else ""
@@ -40,17 +37,18 @@ def test_the_settings_page_has_every_setting_and_its_default():
     }
 
 
-def test_the_api_page_has_every_route_and_its_roles():
+def test_the_api_page_has_every_route_and_its_role():
     listed = {
-        route.strip("`"): roles
-        for route, meaning, roles in rows("api.md", ["Route", "What it does", "Roles"])
-        if meaning
+        route: role
+        for routes, _, role in rows("api.md", ["Route", "What it does", "Roles"])
+        for route in re.findall(r"`(.+?)`", routes)
     }
     served = {}
     for path, methods in create_app(Settings(), backend=None).openapi()["paths"].items():
         for route in (f"{method.upper()} {path}" for method in methods):
-            roles = ", ".join(ROUTES.get(route, ["none"]))
-            served[route] = "needs no key" if path in OPEN_PATHS else roles
+            roles = ROUTES.get(route, ("none",))
+            role = "any" if roles == EVERY_ROLE else roles[0]
+            served[route] = "needs no key" if path in OPEN_PATHS else role
     assert listed == served
 
 
@@ -73,8 +71,8 @@ def test_the_python_page_has_every_method():
 
 def test_every_command_that_a_page_mentions_exists_with_its_options():
     flags_of = {
-        name: {"--help"}.union(*(o.opts + o.secondary_opts for o in reference.options_of(command)))
-        for name, command in reference.commands()
+        name: {"--help"}.union(*(each.opts + each.secondary_opts for each in command.params))
+        for name, command in _commands(get_command(app), "linc")
     }
     mentions = [
         (page.name, line)
@@ -92,6 +90,14 @@ def test_every_command_that_a_page_mentions_exists_with_its_options():
         known = [flags for name, flags in flags_of.items() if _agree(name.split(), words)]
         assert known, f"{page}: {line}"
         assert {word for word in words if word.startswith("-")} <= known[0], f"{page}: {line}"
+
+
+def _commands(group, name):
+    for word, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from _commands(command, f"{name} {word}")
+        else:
+            yield f"{name} {word}", command
 
 
 def _agree(name, words):
