@@ -14,15 +14,16 @@ TARGET, SHOTS = 0.95, 8
 
 
 def _trial(service: Embedded, test: Rows, parents: dict[str, str]) -> list[float]:
-    """In percent: routed by label; by label or parent; and right of those routed by parent."""
+    """In percent: routed by label; by label or parent; right by parent; and so of the gain."""
     answers = service.predict(test, target_precision=TARGET)
     by_label = np.array([answer["accepted"] for answer in answers])
     by_parent = np.array([answer["parent_accepted"] for answer in answers])
     right = np.array(
         [x["parent"] == parents[y["label"]] for x, y in zip(answers, test, strict=True)]
     )
-    precision = right[by_parent].mean() if by_parent.any() else 1.0
-    return [100 * by_label.mean(), 100 * (by_label | by_parent).mean(), 100 * precision]
+    gained = by_parent & ~by_label
+    precisions = [right[rows].mean() if rows.any() else 1.0 for rows in (by_parent, gained)]
+    return [100 * each for each in (by_label.mean(), (by_label | by_parent).mean(), *precisions)]
 
 
 def main(data: Path, draws: int = 10) -> None:
@@ -39,12 +40,12 @@ def main(data: Path, draws: int = 10) -> None:
                 service.calibrate(examples, demonstrations=shown, parents=parents)
                 trials.append(_trial(service, rows.test, parents))
                 service.delete_task()
-            alone, routed, precision = np.mean(trials, axis=0)
+            alone, routed, *precisions = np.mean(trials, axis=0)
             short = sum(trial[2] < 100 * TARGET for trial in trials)
             gain = 100 * (routed - alone) / (100 - alone)
-            table.append([each, alone, routed, gain, precision, f"{short} of {draws}"])
+            table.append([each, alone, routed, gain, *precisions, f"{short} of {draws}"])
     titles = ["% by label", "% by label or parent", "% of what was left", "parents' precision"]
-    print_table(["rows a label", *titles, "draws below 95"], table)
+    print_table(["rows a label", *titles, "on the rows gained", "draws below 95"], table)
 
 
 if __name__ == "__main__":

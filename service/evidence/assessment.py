@@ -13,7 +13,7 @@ from service.errors import Conflict
 from service.evidence.choice import ChosenEvidence, History, choose_evidence
 from service.evidence.figures import metrics_of
 from service.evidence.notices import missed_label_warnings, model_asked_notice
-from service.evidence.rules import DecisionRules, Goals, rules_for
+from service.evidence.rules import DecisionRules, Goals, parents_of, rules_for
 from service.evidence.watching import Watch, watch
 
 RULES_KEPT = 32
@@ -40,7 +40,7 @@ class Assessment:
 
     @cached_property
     def watch(self) -> Watch | None:
-        return watch(self.evidence())
+        return watch(self.evidence(), parents_of(self.details))
 
     def metrics(self, answer_with: AnswerWith = "auto") -> Metrics | None:
         """The version's figures. While a drift stands, they are those of the fresh rows."""

@@ -92,7 +92,8 @@ def rules_for(version: VersionDetails, chosen: ChosenEvidence, goals: Goals) -> 
         recall_guarantee = recall_guarantee_of(recall, basis)
         name = sorted(version.labels)[label]
         recall_guarantee.statement = recall_statement(recall, goals.target_recall, name)
-    if any(each and each.status == "refuted" for each in (guarantee, recall_guarantee)):
+    stated = (guarantee, recall_guarantee, parent_guarantee)
+    if any(each and each.status == "refuted" for each in stated):
         warnings.append(refuted_warning())
 
     best_first = chosen.best_first

@@ -8,6 +8,7 @@ from calibrators.metrics import accuracy_interval
 from calibrators.promises.promise import rows_needed
 from calibrators.promises.refutation import likeliest_start
 from linc.inference.arrays import Flags, Integers
+from linc.inference.parents import Parents
 from linc.schemas.audit import AuditPoint, AuditStatus
 from service.evidence.audited import Audited
 from service.evidence.choice import ChosenEvidence
@@ -55,11 +56,25 @@ class Watch:
         return points
 
 
-def watch(chosen: ChosenEvidence) -> Watch | None:
-    """None for a task without an audit."""
-    audited = chosen.audited
-    if audited is None:
+def watch(chosen: ChosenEvidence, parents: Parents | None) -> Watch | None:
+    """The labels' promise; or the parents', where only it is made or only it is refuted.
+
+    None for a task without an audit.
+    """
+    if chosen.audited is None:
         return None
+    of_labels = _watch(chosen)
+    if parents is None or of_labels.status == "refuted":
+        return of_labels
+    of_parents = _watch(chosen.by_parent(parents))
+    if of_parents.status == "refuted" or (of_parents.has_promise and not of_labels.has_promise):
+        return of_parents
+    return of_labels
+
+
+def _watch(chosen: ChosenEvidence) -> Watch:
+    audited = chosen.audited
+    assert audited
     claim = Precision(audited.settings.target_precision, None)
     before_audit = promise_of(claim, replace(chosen, audited=None), USUAL_LEVEL)
     promise = as_served(claim, chosen, *before_audit)

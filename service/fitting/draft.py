@@ -116,7 +116,7 @@ def draft_version(
     if draft.pool and source == "pool":
         request = _with_pool_settings(draft, draft.pool, request)
     draft.settings, declared = (
-        next_settings(draft.settings, request),
+        next_settings(draft.settings, request, draft.parent.labels if draft.parent else ()),
         [*declared_labels(draft.settings), *other_labels(draft.settings)],
     )
     if draft.pool and source == "pool":
@@ -179,9 +179,9 @@ def _with_pool_settings(
         return request
     waiting = waiting_settings(pool, draft.scope)
     draft.scope = draft.scope.changed(pool_settings_through=pool.settings_number)
-    if "labels" in waiting:  # the request may rename them
-        labels = {"labels": waiting.pop("labels")}
-        draft.settings = TaskSettings(**draft.settings.model_dump() | labels)
+    # The request may rename the labels that these name.
+    naming_labels = {name: waiting.pop(name) for name in ("labels", "parents") if name in waiting}
+    draft.settings = TaskSettings(**draft.settings.model_dump() | naming_labels)
     if pool.demonstrations and not _draws_again(request):
         draft.scope = draft.scope.with_sets(pool.demonstrations)
         draft.demonstrations = []  # they are looked up once the record has been read

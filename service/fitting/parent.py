@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
+from linc.inference.parents import Parents
 from linc.schemas.calibration import TaskSettings
 from service.context import Context
 from service.data.record import Scope
@@ -46,10 +47,12 @@ def active_as_parent(context: Context, task: TaskState) -> Parent | None:
     stored = context.versions.get(task.name, task.active_version, "settings", "summary", "row_use")
     history, summary = context.cache.history(task.name, task.active_version), stored["summary"]
     chosen = choose_evidence(history)
-    watched = watch(chosen)
+    settings = TaskSettings(**stored["settings"])
+    parents = Parents.of(history.labels, settings.parents) if settings.parents else None
+    watched = watch(chosen, parents)
     return Parent(
         number=task.active_version,
-        settings=TaskSettings(**stored["settings"]),
+        settings=settings,
         labels=summary["labels"],
         multi_label=summary["multi_label"],
         had_student=summary["student_share"] is not None,

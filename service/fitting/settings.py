@@ -33,7 +33,10 @@ def method_options(settings: TaskSettings) -> dict[str, Any]:
     return settings.method_options.model_dump(exclude_defaults=True)
 
 
-def next_settings(before: TaskSettings, request: AddExamplesRequest) -> TaskSettings:
+def next_settings(
+    before: TaskSettings, request: AddExamplesRequest, labels: Sequence[str] = ()
+) -> TaskSettings:
+    """`labels` are those that the task has so far."""
     changes = request.model_dump(include=request.model_fields_set & set(TaskSettings.model_fields))
     if "method" in changes and not METHODS[changes["method"]].takes_options:
         changes.setdefault("method_options", {})
@@ -41,6 +44,10 @@ def next_settings(before: TaskSettings, request: AddExamplesRequest) -> TaskSett
         changes.setdefault("ordering", "auto")
     values = before.model_dump()
     if request.rename_labels:
+        # A label that is its own parent stays so when another joins it, and keeps any children.
+        names = {*request.rename_labels.values(), *before.parents.values()}
+        own = {label: label for label in labels if before.parents and label in names}
+        values["parents"] = own | before.parents
         values = with_label_names(values, lambda name: request.rename_labels.get(name, name))
     return TaskSettings(**values | changes)
 
@@ -69,7 +76,7 @@ def _renamed_parents(parents: Mapping[str, str], rename: Callable[[str], str]) -
         name = rename(label)
         if name == label or name not in renamed:
             renamed[name] = parent
-    return renamed
+    return {label: parent for label, parent in renamed.items() if label != parent}
 
 
 def with_new_labels(settings: TaskSettings, in_use: Sequence[str]) -> TaskSettings:

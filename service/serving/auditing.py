@@ -34,10 +34,12 @@ def picked_rows(
         is_picked[found.by_model[found.read.failed]] = False
     now, guesses = datetime.now(UTC), found.guesses
     categories = cached.scope.naming.categories_of(cached.version.labels)
+    # A parent's promise is watched on the sums of its labels' probabilities.
+    likeliest_kept = len(categories) if cached.version.parents else LIKELIEST_KEPT
     features, picked = cached.version.details.config.feature_fields, []
     for index in np.flatnonzero(is_picked).tolist():
         chances, chosen = guesses.probabilities[index], np.flatnonzero(guesses.chosen[index])
-        kept = {*np.argsort(-chances)[:LIKELIEST_KEPT], *chosen}
+        kept = {*np.argsort(-chances)[:likeliest_kept], *chosen}
         answer = GivenAnswer(
             version=cached.number,
             created_at=now,

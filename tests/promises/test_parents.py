@@ -85,12 +85,36 @@ def test_a_parent_is_the_sum_of_its_labels_and_fresh_rows_can_refute_it(api, wor
 
 
 @on_sqlite_only
+def test_an_audit_refutes_a_parents_promise_where_no_label_is_promised(api, world, monkeypatch):
+    monkeypatch.setattr("service.serving.auditing.LIKELIEST_KEPT", 1)  # fewer than a parent has
+    calibrate(api, "watched", confusable(world, 300), parents=PARENTS)
+    ok(api.put("/tasks/watched/audit", json={"share": 1, "target_precision": 0.95}))
+    rows = confusable(world, 40)
+    served = predict(api, "watched", rows, target_precision=0.95)["predictions"]
+    items = ok(api.post("/tasks/watched/queue", json={"count": 40}))["items"]
+    wrong = {row["text"]: COUSIN[row["label"]] for row in rows}
+    answers = [{"id": item["id"], "label": wrong[item["fields"]["text"]]} for item in items]
+    ok(api.post("/tasks/watched/answers", json={"answers": answers}))
+
+    audit = ok(api.get("/tasks/watched/audit"))
+    assert audit["status"] == "refuted"
+    assert audit["accepted"] == sum(each["parent_accepted"] for each in served)
+    after = predict(api, "watched", rows[:1], target_precision=0.95)
+    assert after["parent_guarantee"]["status"] == "refuted"
+    assert warning(after, "refuted")
+
+
+@on_sqlite_only
 def test_parents_follow_renames_and_can_be_taken_away(api, world):
     made = calibrate(api, "moving", confusable(world, 60), parents={"label0": "low", "lable1": "x"})
     assert "'lable1'" in warning(made, "parent_of_no_label")
     rows = world.draw(Problem(EVEN, 9.0), 40)
     seen = {each["parent"] for each in predict(api, "moving", rows)["predictions"]}
     assert seen == {"low", "label1", "label2", "label3"}
+
+    add(api, "moving", parents={"label0": "label2", "label1": "low"})
+    joined = add(api, "moving", rename_labels={"label1": "label3", "label2": "two"}, activate=False)
+    assert joined["config"]["parents"] == {"two": "label2", "label0": "label2"}
 
     add(api, "moving", parents=PARENTS)
     merged = add(api, "moving", rename_labels={"label0": "label3", "label1": "one"})
