@@ -18,7 +18,7 @@ from service.evaluation.evaluate import evaluate
 from service.fitting.distill import distill, rows_to_learn
 from service.fitting.new_version import add_examples, calibrate, check_calibration, fit_pool
 from service.pool.discover import described_groups, discover
-from service.pool.grouping import check_column
+from service.pool.grouping import column_named
 from service.pool.listing import get_pool
 from service.pool.shares import shares_of
 from service.reading.reader import ReportProgress
@@ -55,7 +55,7 @@ async def _pool_exists(context: Context, task: str, request: object) -> None:
 async def _column_exists(context: Context, task: str, request: SharesRequest) -> None:
     pool = await get_pool(context, task)
     if request.by is not None:
-        check_column(pool, request.by)
+        column_named(pool, request.by)
 
 
 OPERATIONS: dict[JobKind, Operation] = {

@@ -15,6 +15,7 @@ from service.data.record import Row
 from service.errors import InvalidInput
 from service.files.cells import as_text, is_blank
 from service.files.stored_cells import restored_cell
+from service.files.table import plain_title
 from service.pool.periods import day_part, periods_of
 from service.prompts.labels import listed
 from service.store.pool import Pool
@@ -33,16 +34,21 @@ class Grouping:
     warnings: list[Notice]
 
 
-def check_column(pool: Pool, column: str) -> None:
-    if column not in pool.columns:
-        raise InvalidInput(
-            "unknown_column", f"`by` is {column!r}, and the pool has {listed(pool.columns)}."
-        )
+def column_named(pool: Pool, name: str) -> str:
+    """As in a file's header, case and spacing do not count unless two columns differ by them."""
+    if name in pool.columns:
+        return name
+    for column in pool.columns:
+        if plain_title(column) == plain_title(name):
+            return column
+    raise InvalidInput(
+        "unknown_column", f"`by` is {name!r}, and the pool has {listed(pool.columns)}."
+    )
 
 
-def grouping_of(context: Context, pool: Pool, column: str, period: Period | None) -> Grouping:
+def grouping_of(context: Context, pool: Pool, name: str, period: Period | None) -> Grouping:
     """It goes through every row, and blocks."""
-    check_column(pool, column)
+    column = column_named(pool, name)
     ranks = _ranks_by_value(context, pool, column, period)
     warnings: list[Notice] = []
     if period:

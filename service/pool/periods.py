@@ -9,7 +9,12 @@ from dateutil import parser
 from linc.schemas.shares import Period
 from service.errors import InvalidInput
 
-TIME_OF_DAY = re.compile(r"(?:T|,?\s+)\d{1,2}:\d\d.*")
+TIME_OF_DAY = re.compile(
+    r"(?:T|,?\s+)\d{1,2}:\d\d(:\d\d([.,]\d+)?)?"
+    r"( ?[AaPp][Mm])?( ?[A-Z]{1,5}\b)?( ?[+-]\d\d(:?\d\d)?)?"
+)
+# 201203 and 24-03-31 are each written with the year first, and also with it last.
+UNCLEAR_YEAR = re.compile(r"\d{6}|\d\d-\d\d-\d\d")
 YEAR_FIRST = re.compile(r"\d{4}")
 DAY_AND_MONTH = re.compile(r"(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?\d{2,4}$")
 LONGEST_DATE = 40
@@ -46,12 +51,12 @@ def _is_day_first(days: Collection[str]) -> bool | None:
 
 
 def _period_of(day: str, period: Period, *, day_first: bool) -> str | None:
-    if len(day) > LONGEST_DATE:
+    if len(day) > LONGEST_DATE or UNCLEAR_YEAR.fullmatch(day):
         return None
     day_first = day_first and not YEAR_FIRST.match(day)
     try:
         dates = [parser.parse(day, default=filler, dayfirst=day_first) for filler in FILLERS]
-    except (ValueError, OverflowError):
+    except (ValueError, ArithmeticError):
         return None
     first, second = (_name(each, period) for each in dates)
     return first if first == second else None

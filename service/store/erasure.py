@@ -11,6 +11,7 @@ from service.data.texts import exact_hash, normalised_hash, textless_hash
 from service.errors import Conflict, NotFound
 from service.store.cleanup import as_read, blank_rows
 from service.store.database import in_parts, scrub
+from service.store.jobs import delete_shares_by_column
 from service.store.pool import find_pool, get_pool, set_pool
 from service.store.readings import delete_readings
 from service.store.record import fetch_rows, read_record, select_rows
@@ -88,6 +89,7 @@ def erase(engine: Engine, erasure: Erasure, force: bool) -> None:
         erase_from_students(connection, erasure.task, erasure.taught)
         connection.execute(delete(rows).where(_textless(erasure.task, erasure.name)))
         _erase_texts(connection, state, erasure, force)
+        delete_shares_by_column(connection, erasure.task)
     scrub(engine)
 
 

@@ -31,6 +31,14 @@ def unknown_job(job_id: str) -> NotFound:
     return NotFound("unknown_job", f"There is no job {job_id!r}. It may have expired.")
 
 
+def delete_shares_by_column(connection: Connection, task: str) -> None:
+    """Such a job holds cells of the pool: as the names of its groups, or in a message."""
+    counts = select(*jobs.c["id", "request", "result", "error"]).filter_by(task=task, kind="shares")
+    for job_id, request, result, error in connection.execute(counts).all():
+        if error or (request or result or {}).get("by") is not None:
+            connection.execute(delete(jobs).where(jobs.c.id == job_id))
+
+
 class JobStore:
     def __init__(self, engine: Engine, retention: timedelta) -> None:
         self._engine = engine

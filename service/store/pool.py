@@ -13,6 +13,7 @@ from service.data.record import NO_RANK, Draw, Record, Row, Scope, Snapshot
 from service.errors import NotFound
 from service.store.cleanup import forget_readings, free_unused
 from service.store.database import in_parts, scrub, upsert
+from service.store.jobs import delete_shares_by_column
 from service.store.readings import stored_hashes
 from service.store.record import (
     HAS_LABELS,
@@ -279,6 +280,7 @@ class PoolStore:
             connection.execute(delete(holds).where(holds.c.task == task, holds.c.row.in_(own)))
             for table in (pools, pool_learners):
                 connection.execute(delete(table).where(table.c.task == task))
+            delete_shares_by_column(connection, task)
             free_unused(connection, state)
             forget_readings(connection, task, stored_hashes(connection, task))
         scrub(self._engine)

@@ -87,11 +87,14 @@ def test_one_set_of_labels_counts_every_month(api, world, new_desk, monkeypatch)
     assert 0 < groups[0]["more_measured"] < 420
 
     headers = {"Prefer": "respond-async"}
-    job = ok(api.post(desk.path("/shares"), json={"by": "shop"}, headers=headers), 202)
+    job = ok(api.post(desk.path("/shares"), json={"by": "Shop"}, headers=headers), 202)
     first = finished(api, job["id"])["result"]["groups"][0]
     table = csv_rows(api.get(desk.path("/shares/file"), params={"job": job["id"]}).content)
-    assert [row["shop"] for row in table] == ["7"] * 7 + ["'=north"] * 7
+    assert [row["Shop"] for row in table] == ["7"] * 7 + ["'=north"] * 7
     assert float(table[0]["share"]) == first["shares"][0]["share"]
+
+    ok(api.delete(desk.path(f"/pool/{rows[3]['id']}")), 204)  # its cell may have named a group
+    refused(api.get(f"/jobs/{job['id']}"), 404, "unknown_job")
 
 
 @on_sqlite_only
@@ -115,6 +118,8 @@ def test_what_cannot_be_grouped_is_refused_before_any_reading(api, world, new_de
         ("month", {"03/04/2024": "2024-03", "12/25/24 9:05 PM": "2024-12", "2024-07": "2024-07"}),
         ("week", {"2021-01-03": "2020-W53", "Jan 4, 2021, 10:00": "2021-W01", "Monday": None}),
         ("quarter", {"31 March 2024": "2024-Q1", "20240401": "2024-Q2", "45000": None}),
+        ("month", {"Wed Oct 10 20:19:24 +0000 2018": "2018-10", "201203": None, "24-03-31": None}),
+        ("day", {"2024-03-04 10:00:00.123 UTC": "2024-03-04", "9" * 30 + "h": None}),
         ("year", {"03/04/2024": "2024", "1996": "1996", "May": None}),
     ],
 )
