@@ -21,7 +21,7 @@ class DiscoverRequest(Request):
 class TypicalRow(BaseModel):
     id: str
     fields: dict[str, str]
-    label: str | list[str] | None = Field(description="Its answer, if it has one.")
+    label: str | list[str] | None = Field(description="A person's answer, if it has one.")
 
 
 class Group(BaseModel):

@@ -47,8 +47,8 @@ def _texts(group: Group) -> list[str]:
 def _name_groups(client: Client, task: str, groups: list[Group]) -> None:
     """Each name is saved at once, so the same command goes on where this one was stopped."""
     for group in groups:
-        if any(row.label is not None for row in group.typical):
-            continue
+        if 2 * sum(row.label is not None for row in group.typical) > len(group.typical):
+            continue  # it has been named
         say(f"\n{group.rows} rows: {', '.join(group.phrases)}")
         for number, text in enumerate(_texts(group), start=1):
             say(f"  {number}. {text}")
@@ -60,7 +60,7 @@ def _name_groups(client: Client, task: str, groups: list[Group]) -> None:
         answers = [
             {"id": row.id, "label": label}
             for number, row in zip(numbers, group.typical, strict=True)
-            if number in fitting
+            if number in fitting and row.label is None
         ]
         warn(client.answer(task, answers).warnings)
     say(f"Next: linc label {task}")

@@ -92,8 +92,9 @@ def described_groups(context: Context, task: str, stored: dict[str, Any]) -> Dis
     texts = [[opening(row.fields) for row in each] for each in members]
 
     def typical(row: Row) -> TypicalRow:
-        answer = view.label_of(row)
-        label = as_sent(view.names(answer), view.scheme.multi_label) if answer else None
+        answer, label = view.label_of(row), None
+        if answer and answer.is_persons_label:
+            label = as_sent(view.names(answer), view.scheme.multi_label)
         return TypicalRow(id=row.id, fields=row.fields, label=label)
 
     groups = [

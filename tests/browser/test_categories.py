@@ -24,11 +24,12 @@ def test_from_a_file_of_replies_to_a_chart_by_month(visitor, api):
         group_of(word).get_by_label("Label", exact=True).fill(label)
         group_of(word).get_by_role("button", name="Name it").click()
         expect(group_of(word)).to_contain_text(label)
-    visitor.page.reload()
     group_of("parcel").get_by_role("button", name="Undo").click()
     group_of("parcel").get_by_label("Label", exact=True).fill("delivery")
     visitor.page.keyboard.press("Enter")
     expect(group_of("parcel")).to_contain_text("delivery")
+    visitor.page.reload()
+    expect(group_of("parcel").get_by_role("button", name="Change")).to_be_visible()
     assert ok(api.get("/tasks/replies/progress"))["by_label"] == {"billing": 2, "delivery": 3}
 
     visitor.follow("Go on to label rows")

@@ -3,13 +3,15 @@
 from playwright.sync_api import expect
 
 from tests.browser.visitor import clear_rows
-from tests.support import add, calibrate, evaluate, ok, stored
+from tests.support import add, calibrate, finished, ok, stored
 
 
 def test_the_list_doubts_what_should_be_doubted(visitor, api):
     calibrate(api, "tiny", clear_rows(12))
     assert calibrate(api, "moved", clear_rows(60))["metrics"]["calibrated"]["accuracy"] > 0.95
-    evaluate(api, "moved", clear_rows(40, labels=("delivery", "billing"), start=100))
+    fresh = {"examples": clear_rows(40, labels=("delivery", "billing"), start=100)}
+    test = api.post("/tasks/moved/evaluate", json=fresh, headers={"Prefer": "respond-async"})
+    finished(api, ok(test, 202)["id"])
     visitor.open()
     moved, tiny = (visitor.page.get_by_role("listitem").nth(place) for place in (0, 1))
     expect(moved).to_contain_text("0% right, on 40 fresh rows")
@@ -17,6 +19,9 @@ def test_the_list_doubts_what_should_be_doubted(visitor, api):
     expect(tiny).to_contain_text("Too few examples")
     expect(tiny).not_to_contain_text("%")
     visitor.check_screen("dark")
+    visitor.open(f"jobs/{test.json()['id']}", key=None)
+    visitor.sees("Test on fresh rows")
+    visitor.check_screen()
 
 
 def test_compare_roll_back_export_delete_and_import(visitor, api):

@@ -51,9 +51,11 @@ def test_groups_cover_every_row_and_label_and_do_not_change(api, world):
     assert desk.get("/progress")["labelled"] == 0
 
     desk.answer(found["groups"][0]["typical"])
+    guess = {"id": found["groups"][1]["typical"][0]["id"], "label": "label0"}
+    desk.post("/answers", answers=[guess | {"labelled_by": "model"}])  # which names no group
     again = desk.post("/discover", groups=6)
     assert [group["typical"][0]["label"] for group in again["groups"][:2]] == ["label0", None]
-    assert (desk.get("/progress")["labelled"], desk.get("/progress")["measured"]) == (3, 0)
+    assert (desk.get("/progress")["labelled"], desk.get("/progress")["measured"]) == (4, 0)
     assert len(desk.post("/discover")["groups"]) == 30
 
 

@@ -12,7 +12,9 @@ const MOST_CHARACTERS = 240;
 const labelsIn = (group) => group.typical.flatMap((row) => row.label ?? []);
 
 function nameForm(group, { listId, save, pass }) {
-  const boxes = group.typical.map(() => checkbox({ checked: true }));
+  const boxes = group.typical.map((row) => checkbox({ checked: row.label === null }));
+  const line = (row, place) =>
+    choice(boxes[place], rowText(row.fields, MOST_CHARACTERS), row.label && tags(row.label));
   const input = h("input", { list: listId, dir: "auto", maxlength: 200, autocomplete: "off" });
   const errors = errorPlace(), submit = h("button.button", "Name it");
   async function name() {
@@ -29,7 +31,7 @@ function nameForm(group, { listId, save, pass }) {
   return h(
     "form.stack.tight",
     { onsubmit },
-    group.typical.map((row, place) => choice(boxes[place], rowText(row.fields, MOST_CHARACTERS))),
+    group.typical.map(line),
     h(
       "div.actions.naming",
       field("Label", input),
@@ -56,40 +58,44 @@ function groupCard(task, group, { listId, onChange }) {
   async function save(rows, label) {
     const answers = rows.map(({ id }) => ({ id, label }));
     await post(path`tasks/${task}/answers`, { answers, labeller });
+    const fresh = rows.filter((row) => row.label === null);
     for (const row of rows) row.label = label;
     announce(`Named ${label}.`);
-    draw();
+    // A row that had an answer before keeps one, and can only be changed.
+    if (fresh.length === rows.length) settle(tags(label), "Undo", () => undo(rows));
+    else settle(tags(label), "Change", reopen);
     onChange();
     done();
   }
-  async function undo() {
-    for (const row of group.typical.filter((row) => row.label !== null)) {
+  async function undo(rows) {
+    for (const row of rows) {
       await remove(path`tasks/${task}/answers/${row.id}`, { query: { labeller } });
       row.label = null;
     }
-    draw();
     onChange();
-    node.querySelector("input[list]").focus();
+    reopen();
   }
-  function settled(what) {
+  function settle(what, action, work) {
     const errors = errorPlace();
     fill(
       body,
       h("div.note", rowText(group.typical[0].fields, MOST_CHARACTERS)),
-      h("div.spread", what, button("Undo", errors, undo, { kind: "quiet" })),
+      h("div.spread", what, button(action, errors, work, { kind: "quiet" })),
       errors,
     );
   }
   function pass() {
-    settled(h("p.note", "Passed"));
+    settle(h("p.note", "Passed"), "Undo", reopen);
     done();
   }
-  function draw() {
-    const labels = [...new Set(labelsIn(group))];
-    if (labels.length) settled(tags(labels));
-    else fill(body, nameForm(group, { listId, save, pass }));
+  const open = () => fill(body, nameForm(group, { listId, save, pass }));
+  function reopen() {
+    open();
+    node.querySelector("input[list]").focus();
   }
-  draw();
+  const answered = group.typical.filter((row) => row.label !== null);
+  if (2 * answered.length <= group.typical.length) open();
+  else settle(tags([...new Set(labelsIn(group))]), "Change", reopen);
   return node;
 }
 
