@@ -8,7 +8,7 @@ import typer
 
 from benchmarks.embedded import TASK, Embedded, embedded
 from benchmarks.harness import DataSet, Rows, print_table, progress
-from linc.inference.likeness import Impression, is_less_familiar, is_less_sure
+from linc.inference.likeness import Impression, is_unlike
 from service.settings import DEFAULT_LOCAL_MODEL
 
 TARGET, SHOTS = 0.95, 8
@@ -37,7 +37,7 @@ def false_alarms(service: Embedded, test: Rows, seed: int) -> list[float]:
     for size, files in FILES.items():
         drawn = random.integers(len(test), size=(files, size))
         seen = [Impression(familiar[rows], confidence[rows]) for rows in drawn]
-        alarms = [is_less_familiar(sample, x) or is_less_sure(sample, x) for x in seen]
+        alarms = [is_unlike(sample, x) for x in seen]
         shares.append(float(np.mean(alarms)))
     return shares
 

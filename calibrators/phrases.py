@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from linc.inference.features import plain_text
+
 # Thai, Japanese and Chinese have no spaces, so each of their characters counts as a word.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['\u2019.]\w+)*")
@@ -51,7 +53,7 @@ def _texts_by_phrase(texts: Sequence[str], spellings: dict[Phrase, str]) -> Coun
     """Count the texts that have each phrase. Note in `spellings` how each was first written."""
     counts: Counter[Phrase] = Counter()
     for text in texts:
-        plain = " ".join(text.lower().split())
+        plain = plain_text(text)
         matches = list(WORD.finditer(plain))
         words = [match[0] for match in matches]
         own = {}

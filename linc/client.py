@@ -91,7 +91,7 @@ def _long_work(
         return (yield from _ask(kind, "POST", path, json=body))
     job = yield from waiting.start(path, idempotency_key, {"json": body})
     job = yield from waiting.wait(job, on_progress)
-    return parsed(kind, json.dumps(job.result))
+    return waiting.result_of(kind, job)
 
 
 def _every(kind: type[Page[Item]], path: str, **query: Any) -> Steps[list[Item]]:

@@ -1,12 +1,13 @@
 """Starting a job, and waiting for it."""
 
+import json
 import time
 from collections.abc import Callable
 from typing import Any
 
 from linc.errors import LincError
 from linc.schemas.jobs import Job
-from linc.transport import Call, Steps, parsed
+from linc.transport import Answer, Call, Steps, parsed
 
 FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS = 0.1, 1.0
 # Long enough for the service to restart. The job goes on by itself afterwards.
@@ -52,6 +53,10 @@ def wait(
             job = parsed(Job, reply.content, reply.status_code)
             last_answer = time.monotonic()
         delay = min(1.3 * delay, LONGEST_DELAY_SECONDS)
+
+
+def result_of(kind: type[Answer], job: Job) -> Answer:
+    return parsed(kind, json.dumps(job.result))
 
 
 def _succeeded(job: Job) -> Job:

@@ -8,6 +8,7 @@ import typer
 from linc.client import Client, task_path
 from linc.schemas.discovery import Among, Discovery, Group
 from linc.schemas.shares import CountedRows, LabelShare, Period, Shares
+from linc.waiting import result_of
 from service.cli.files import check_output
 from service.cli.jobs import finished_job
 from service.cli.options import given
@@ -28,7 +29,7 @@ def discover(
     path, body = task_path(task, "/discover"), given(groups=groups, among=among)
     with Client() as client:
         with finished_job(client, path, body, json=body) as job:
-            found = Discovery.model_validate(job.result)
+            found = result_of(Discovery, job)
         warn(found.warnings)
         if name:
             _name_groups(client, task, found.groups)
@@ -84,7 +85,7 @@ def shares(
     body = given(by=by, period=period, confidence_level=confidence_level)
     path = task_path(task, "/shares")
     with Client() as client, finished_job(client, path, body, json=body) as job:
-        found = Shares.model_validate(job.result)
+        found = result_of(Shares, job)
         if output:
             client.save_shares(task, job.id, output)
     warn(found.warnings)

@@ -13,7 +13,7 @@ import typer
 
 from linc.client import Client, task_path
 from linc.schemas.calibration import MOST_FURTHER_ROWS, STUDENT_ROWS, Calibration
-from linc.transport import parsed
+from linc.waiting import result_of
 from service.cli.jobs import finished_job
 from service.cli.manage import chosen_version
 from service.cli.options import Activate, Encoding, NoHeader, Sheet, TextColumn, given, source_of
@@ -67,7 +67,7 @@ def distill(
             embeds = client.version(task, active.version).config.embedding_model is not None
             body["inputs"] = _sample(rows, STUDENT_ROWS + (MOST_FURTHER_ROWS if embeds else 0))
         with finished_job(client, task_path(task, "/distill"), body, json=body) as job:
-            made = parsed(Calibration, json.dumps(job.result))
+            made = result_of(Calibration, job)
     warn(made.warnings)
     if as_json:
         print_json(made)

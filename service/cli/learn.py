@@ -1,7 +1,6 @@
 """The commands that send labelled rows: to make a version, or to test one."""
 
 import csv
-import json
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from linc.client import Client, LincError, task_path
 from linc.schemas.calibration import Calibration, MethodName, Ordering
 from linc.schemas.prediction import Evaluation
 from linc.schemas.tasks import VersionSummary
-from linc.transport import parsed
+from linc.waiting import result_of
 from service.cli.jobs import finished_job
 from service.cli.manage import chosen_version
 from service.cli.options import (
@@ -56,7 +55,7 @@ def _send(
     body = {"examples": examples.rows, **options}
     try:
         with finished_job(client, path, body, json=body) as job:
-            answer = parsed(kind, json.dumps(job.result))
+            answer = result_of(kind, job)
     except LincError as error:
         if not error.rows:
             raise

@@ -12,6 +12,7 @@ from linc.schemas.common import Notice
 from linc.schemas.pool import PoolAdded, Progress
 from linc.schemas.prediction import Guarantee, RecallGuarantee
 from linc.transport import parsed
+from linc.waiting import result_of
 from service.cli.files import check_output
 from service.cli.jobs import finished_job
 from service.cli.manage import confirm
@@ -206,6 +207,6 @@ def fit(task: str, activate: Activate = None, as_json: AsJson = False) -> None:
     """Make a classifier from the rows that have been labelled in a task's pool and audit."""
     path, body = task_path(task, "/fit"), {"activate": activate}
     with Client() as client, finished_job(client, path, body, json=body) as job:
-        made = Calibration.model_validate(job.result)
+        made = result_of(Calibration, job)
     warn(made.warnings)
     (print_json if as_json else print_version)(made)

@@ -56,13 +56,9 @@ class DecisionRules(BaseModel):
     parent_guarantee: Guarantee | None = None
 
     @property
-    def guarantees(self) -> list[Guarantee | RecallGuarantee]:
-        every = (self.guarantee, self.recall_guarantee, self.parent_guarantee)
-        return [each for each in every if each]
-
-    @property
     def promises_anything(self) -> bool:
-        return any(each.status == "met" for each in self.guarantees)
+        stated = (self.guarantee, self.recall_guarantee, self.parent_guarantee)
+        return any(each and each.status == "met" for each in stated)
 
 
 def parents_of(version: VersionDetails) -> Parents | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from calibrators.evidence import Evidence
 from linc.inference.likeness import Impression, is_less_familiar, is_unlike, unlike_warning
 from linc.inference.policy import DecisionPolicy, Promise
 from linc.schemas.prediction import Guarantee, RecallGuarantee
@@ -15,6 +16,11 @@ from service.evidence.choice import ChosenEvidence
 from service.evidence.rules import DecisionRules, guarantee_of, recall_guarantee_of
 
 
+def impression_of(evidence: Evidence) -> Impression:
+    distinct = evidence.distinct
+    return Impression(evidence.familiar[distinct], evidence.confidence[distinct])
+
+
 def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impression) -> DecisionRules:
     """`rules`, less any promise that does not cover the rows which gave this impression."""
 
@@ -24,8 +30,7 @@ def rules_for_rows(rules: DecisionRules, chosen: ChosenEvidence, rows: Impressio
         evidence = chosen.resting_on(guarantee.basis)
         if evidence is None:  # a batch's promise is older than the evidence
             return None
-        distinct = evidence.distinct
-        return Impression(evidence.familiar[distinct], evidence.confidence[distinct])
+        return impression_of(evidence)
 
     def is_uncovered(guarantee: Guarantee | None) -> bool:
         sample = sample_of(guarantee)

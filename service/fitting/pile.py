@@ -91,7 +91,7 @@ def _has_room(rows: Sequence[Row]) -> bool:
 
 
 def _characters(row: Row) -> int:
-    return min(sum(map(len, row.fields.values())), FIRST_CHARACTERS + LAST_CHARACTERS)
+    return min(row.length, FIRST_CHARACTERS + LAST_CHARACTERS)
 
 
 @dataclass(frozen=True)

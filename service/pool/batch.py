@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from linc.schemas.prediction import PredictOptions
@@ -14,6 +15,7 @@ from service.evidence.rules import DecisionRules
 from service.files.blocks import EMPTY_PREDICTION, Answer
 from service.pool.view import read_view
 from service.serving.predict import UnreadableRow, predict
+from service.store.pool import PoolRows
 from service.versions.cache import CachedVersion
 
 IDS_AT_ONCE = 5_000
@@ -28,14 +30,9 @@ class PoolInput:
 
 def pool_inputs(context: Context, task: str) -> Iterator[PoolInput]:
     """Every row of the pool, in order. It blocks."""
-    pool, after = context.pools.get(task), 0
-    while True:
-        with context.pools.reading(pool) as rows:
-            page = rows.page(after, IDS_AT_ONCE, with_text=False)
-        if not page:
-            return
+    without_text = partial(PoolRows.page, with_text=False)
+    for page in context.pools.pages(context.pools.get(task), without_text, IDS_AT_ONCE):
         yield from (PoolInput(row.id) for row in page)
-        after = page[-1].number
 
 
 async def label_rows(

@@ -18,7 +18,7 @@ from service.files.stored_cells import restored_cell
 from service.files.table import plain_title
 from service.pool.periods import day_part, periods_of
 from service.prompts.labels import listed
-from service.store.pool import Pool
+from service.store.pool import Pool, PoolRows
 
 MOST_GROUPS = 400
 MOST_DAYS = 40_000
@@ -58,18 +58,13 @@ def grouping_of(context: Context, pool: Pool, name: str, period: Period | None) 
 
 def _ranks_by_value(context: Context, pool: Pool, column: str, period: Period | None) -> Ranks:
     found: dict[str | None, array[int]] = defaultdict(lambda: array("q"))
-    after = 0
-    while True:
-        with context.pools.reading(pool) as rows:
-            page = rows.page(after, ROWS_AT_ONCE)
-        if not page:
-            return {value: np.array(ranks) for value, ranks in found.items()}
+    for page in context.pools.pages(pool, PoolRows.page, ROWS_AT_ONCE):
         for row in page:
             value = _value_of(row, column)
             found[day_part(value) if value and period else value].append(row.rank)
         if len(found) > (MOST_DAYS if period else MOST_GROUPS):
             raise _too_many_groups(column, period)
-        after = page[-1].number
+    return {value: np.array(ranks) for value, ranks in found.items()}
 
 
 def _value_of(row: Row, column: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from linc.columns import ResultColumns
 from service.context import Context
@@ -48,14 +48,7 @@ def labelled_pool(
 def _paged(
     context: Context, view: PoolView, read_page: Callable[[PoolRows, int, int], list[Row]]
 ) -> Iterator[Row]:
-    after = 0
-    while True:
-        with context.pools.reading(view.pool) as stored:
-            page = read_page(stored, after, ROWS_A_QUERY)
-        if not page:
-            return
-        yield from page
-        after = page[-1].number
+    return chain.from_iterable(context.pools.pages(view.pool, read_page, ROWS_A_QUERY))
 
 
 def _answer_to(view: PoolView, row: Row) -> Answer:

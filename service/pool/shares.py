@@ -2,13 +2,12 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
 import numpy as np
 
 from calibrators.promises.shares import rows_to_narrow
-from linc.inference.arrays import Integers
 from linc.schemas.common import Notice
 from linc.schemas.shares import CountedRows, GroupShares, Shares, SharesRequest
 from service.context import Context
@@ -107,21 +106,24 @@ def _count(
     if grouping:
         shares.warnings += grouping.warnings
         shares.groups = []
-        for value, ranks in grouping.ranks.items():
-            part = _part_of(view, read.rows, whole, ranks)
+        for value, part in _parts_of(view, read.rows, whole, grouping):
             if len(part.places):  # or else its rows have been erased meanwhile
                 shares.groups.append(_group_shares(value, counted(part), level))
     return shares
 
 
-def _part_of(view: PoolView, read: Sequence[Row], whole: Part, ranks: Integers) -> Part:
-    own = np.flatnonzero(np.isin([row.rank for row in read], ranks))
-    # An erased row's group is not known, so each group bears its share of them, rounded up.
+def _parts_of(
+    view: PoolView, read: Sequence[Row], whole: Part, grouping: Grouping
+) -> Iterator[tuple[str | None, Part]]:
+    read_ranks = np.array([row.rank for row in read])
+    labelled_ranks = np.array([view.snapshot.rows[label.row].rank for label in whole.by_people])
     erased = np.flatnonzero([row.erased for row in read])
-    erased = erased[: math.ceil(len(erased) * len(ranks) / whole.size)]
-    labelled_ranks = [view.snapshot.rows[label.row].rank for label in whole.by_people]
-    by_people = list(compress(whole.by_people, np.isin(labelled_ranks, ranks)))
-    return Part(len(ranks), np.concatenate([own, erased]), by_people)
+    for value, ranks in grouping.ranks.items():
+        own = np.flatnonzero(np.isin(read_ranks, ranks))
+        # An erased row's group is not known, so each group bears its share of them, rounded up.
+        borne = erased[: math.ceil(len(erased) * len(ranks) / whole.size)]
+        by_people = list(compress(whole.by_people, np.isin(labelled_ranks, ranks)))
+        yield value, Part(len(ranks), np.concatenate([own, borne]), by_people)
 
 
 def _group_shares(value: str | None, counted: CountedRows, level: float) -> GroupShares:

@@ -1,6 +1,6 @@
 """A task's pool: its own row, and queries on the rows that it holds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -246,6 +246,19 @@ class PoolStore:
     def reading(self, pool: Pool) -> Iterator[PoolRows]:
         with self._engine.connect() as connection:
             yield PoolRows(connection, pool)
+
+    def pages(
+        self, pool: Pool, read_page: Callable[[PoolRows, int, int], list[Row]], limit: int
+    ) -> Iterator[list[Row]]:
+        """Every page in turn. No connection is held while the caller works on one."""
+        after = 0
+        while True:
+            with self.reading(pool) as stored:
+                page = read_page(stored, after, limit)
+            if not page:
+                return
+            yield page
+            after = page[-1].number
 
     @contextmanager
     def writing(

@@ -13,7 +13,7 @@ from linc.schemas.prediction import CalibrationSummary
 from service.context import Context
 from service.evidence.assessment import Assessment
 from service.evidence.rules import DecisionRules, Goals
-from service.evidence.unlike import rules_for_rows
+from service.evidence.unlike import impression_of, rules_for_rows
 from service.reading.reader import REFERENCE_TEXTS, same_text_rows
 from service.versions.cache import CachedVersion
 from service.versions.document import Version
@@ -91,10 +91,10 @@ def _samples(assessment: Assessment) -> dict[Basis, Sample]:
     bases: tuple[Basis, ...] = ("cross_validation", "held_out")
     for basis in bases:
         if evidence := assessment.evidence("student").resting_on(basis):
-            distinct = evidence[evidence.distinct]
+            seen = impression_of(evidence)
             samples[basis] = Sample(
-                familiar=sorted(distinct.familiar.tolist()),
-                confidence=sorted(distinct.confidence.tolist()),
+                familiar=sorted(seen.familiar.tolist()),
+                confidence=sorted(seen.confidence.tolist()),
             )
     return samples
 

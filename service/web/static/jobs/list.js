@@ -1,11 +1,17 @@
-// Links to jobs.
+// A task's jobs, and links to them.
 import { jobAddress } from "../addresses.js";
+import { everyItem } from "../api/http.js";
 import { h } from "../ui/dom.js";
 import { count, when, word } from "../ui/format.js";
 import { badge, folded } from "../ui/parts.js";
 import { kindOf, sourceOf, stateOf } from "./names.js";
 
 const JOBS_AT_FIRST = 6;
+
+export async function jobsOf(task, kind, signal) {
+  const jobs = await everyItem("jobs", { query: { limit: 1000 }, signal });
+  return jobs.filter((job) => job.task === task && job.kind === kind);
+}
 
 function item(job) {
   const facts = [

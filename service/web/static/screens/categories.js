@@ -1,9 +1,10 @@
 // Finding the pool's categories: groups of like rows, for a person to name.
 import { refresh, remember, taskAddress } from "../addresses.js";
-import { everyItem, get, path, startJob } from "../api/http.js";
+import { get, path, startJob } from "../api/http.js";
 import { groupCards } from "../categories/groups.js";
 import { uploadNotices } from "../files/pool.js";
 import { follow } from "../jobs/follow.js";
+import { jobsOf } from "../jobs/list.js";
 import { askForName, storedLabeller } from "../labelling/labeller.js";
 import { button, errorPlace, linkButton } from "../ui/actions.js";
 import { fill, h } from "../ui/dom.js";
@@ -17,8 +18,7 @@ const discover = (task, among) => startJob(path`tasks/${task}/discover`, { among
 async function jobToShow({ task: { task }, active, query, signal }) {
   if (query.job) return get(path`jobs/${query.job}`, { signal });
   if (active) return null;
-  const jobs = await everyItem("jobs", { query: { limit: 1000 }, signal });
-  const latest = jobs.find((job) => job.task === task && job.kind === "discover");
+  const [latest] = await jobsOf(task, "discover", signal);
   if (latest && ["queued", "running", "succeeded"].includes(latest.status)) {
     return get(path`jobs/${latest.id}`, { signal });
   }

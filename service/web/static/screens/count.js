@@ -1,8 +1,8 @@
 // Counting the pool's labels, as a whole or by a column.
 import { go, jobAddress, taskAddress } from "../addresses.js";
-import { everyItem, get, path, startJob } from "../api/http.js";
+import { get, path, startJob } from "../api/http.js";
 import { seemDates } from "../files/columns.js";
-import { jobList } from "../jobs/list.js";
+import { jobList, jobsOf } from "../jobs/list.js";
 import { form, linkButton } from "../ui/actions.js";
 import { h } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
@@ -46,11 +46,10 @@ export async function countScreen({ task: { task, pool_rows: poolRows }, signal 
     const add = linkButton("Add rows", taskAddress(task, "add"), "primary");
     return empty("Nothing to count", "Add a file of rows to this task's pool.", add);
   }
-  const [page, jobs] = await Promise.all([
+  const [page, earlier] = await Promise.all([
     get(path`tasks/${task}/pool`, { query: { limit: ROWS_LOOKED_AT }, signal }),
-    everyItem("jobs", { query: { limit: 1000 }, signal }),
+    jobsOf(task, "shares", signal),
   ]);
-  const earlier = jobs.filter((job) => job.task === task && job.kind === "shares");
   return [
     card(
       `How many of the ${count(poolRows, "row")} have each label?`,

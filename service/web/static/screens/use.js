@@ -1,7 +1,7 @@
 // Putting the version in use to work.
 import { everyItem, get, path, post } from "../api/http.js";
 import { may } from "../api/session.js";
-import { jobList } from "../jobs/list.js";
+import { jobList, jobsOf } from "../jobs/list.js";
 import { promiseSlider } from "../report/promise.js";
 import { card } from "../ui/parts.js";
 import { codeSamples } from "../use/code.js";
@@ -30,13 +30,13 @@ export async function useScreen(visit) {
   if (!active) return noVersionYet(visit);
   const manages = may(access, "manage"),
     route = path`tasks/${task.task}/versions/${active.version}`;
-  const [promises, version, labels, jobs] = await Promise.all([
+  const [promises, version, labels, earlier] = await Promise.all([
     manages
       ? get(`${route}/findings`, { signal }).then((found) => found.promises)
       : promisesByAsking(task, signal),
     manages && get(route, { signal }),
     everyItem(`${route}/labels`, { signal }),
-    everyItem("jobs", { query: { limit: 1000 }, signal }),
+    jobsOf(task.task, "batch", signal),
   ]);
   function onMove() {
     trial.clear();
@@ -48,8 +48,6 @@ export async function useScreen(visit) {
   const trial = tryText(visit, precision), code = codeSamples(visit, precision);
   const rare = rareLabel(visit, labels);
   const targets = () => rare.targets() ?? { target_precision: precision() };
-  const earlier = jobs
-    .filter((job) => job.task === task.task && job.kind === "batch");
   return [
     card("The promise", null, slider.node, rare.node),
     manages && task.pool_rows > 0 && usePool(visit, targets),
